@@ -1,0 +1,26 @@
+/* A growing text buffer. Start from {0}. */
+#pragma once
+
+#include <stddef.h>
+
+struct buf {
+    char *data; /* NUL-terminated once anything was added */
+    size_t len;
+    size_t capacity;
+};
+
+void buf_reserve(struct buf *buf, size_t extra);
+void buf_add(struct buf *buf, const char *bytes, size_t len);
+void buf_text(struct buf *buf, const char *text);
+void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A quoted JSON string. */
+void buf_json_string(struct buf *buf, const char *text);
+/* Text that is safe in an HTML element or a quoted attribute. */
+void buf_html(struct buf *buf, const char *text);
+
+/* The contents, "" when empty. */
+const char *buf_string(const struct buf *buf);
+/* Hands the contents to the caller and leaves the buffer empty. */
+char *buf_take(struct buf *buf);
+void buf_clear(struct buf *buf);

@@ -1,0 +1,37 @@
+/* The connection to a real API server, on libcurl. Safe from any thread. */
+#pragma once
+
+#include "andreas/base/buf.h"
+#include "andreas/kube/api.h"
+
+struct kube_client;
+
+struct kube_client_options {
+    const char *kubeconfig; /* NULL: in-cluster, then $KUBECONFIG, then ~/.kube/config */
+    const char *context;    /* NULL: the current one */
+    double qps;             /* 0 for no rate limit */
+    int burst;
+};
+
+/* Under the rate limit, a lane waits for all lanes above it. */
+enum kube_lane {
+    KUBE_LANE_EXEMPT,     /* Leases and binds: never wait */
+    KUBE_LANE_NORMAL,     /* starts and stops */
+    KUBE_LANE_BACKGROUND, /* status updates and Events */
+    KUBE_LANE_COUNT,
+};
+
+/* Reads the credentials and connects to nothing. Call it before starting any thread. */
+enum status kube_client_new(const struct kube_client_options *options, struct kube_client **out,
+                            struct error *err);
+/* Makes calls in progress, and all later ones, fail at once. */
+void kube_client_abort(struct kube_client *client);
+void kube_client_free(struct kube_client *client);
+
+/* Valid for as long as the client is. */
+const struct kube_api *kube_client_api(struct kube_client *client, enum kube_lane lane);
+
+/* The pod's or the context's namespace, else "default". */
+const char *kube_client_namespace(const struct kube_client *client);
+
+void kube_client_write_metrics(struct kube_client *client, struct buf *out);

@@ -1,0 +1,71 @@
+/* The planner: a snapshot, the time, a seed and a step budget in; a plan out. It does no I/O, reads
+ * no clock and takes no lock, and equal inputs give an equal plan. */
+#pragma once
+
+#include "andreas/planner/snapshot.h"
+
+enum policy {
+    POLICY_HORIZON,
+    POLICY_RG,
+    POLICY_GREEDY,
+    POLICY_FIFO,
+    POLICY_EDF,
+    POLICY_PRIORITY,
+    POLICY_COUNT,
+};
+
+const char *policy_name(enum policy policy);
+bool policy_parse(const char *name, enum policy *out);
+
+/* Why a job is where the plan puts it. */
+enum plan_reason {
+    REASON_RUNS,
+    REASON_CHEAPER_POWER, /* waits for a lower tariff */
+    REASON_SHARED_NODE,   /* waits so as not to wake a node for itself */
+    REASON_NO_ROOM,       /* waits for GPUs that others hold or need more */
+    REASON_QUOTA,         /* waits for its quota */
+    REASON_NOT_BEFORE,    /* waits for snapshot_job.not_before_s */
+    REASON_NEVER_FITS,    /* not even on an empty cluster */
+};
+
+/* What is expected of one way to run the rest of a job. */
+struct plan_outlook {
+    bool known;    /* false: the other fields mean nothing */
+    size_t config; /* the first that it would use */
+    double start_s;
+    double finish_s;
+    struct cost cost; /* from now on; lateness is an expected value */
+};
+
+struct plan_job {
+    /* Where it is to run from now: NULL to wait, else a node index for each pod of
+     * configs[chosen.config]. */
+    int *nodes;
+    enum plan_reason reason;
+    struct plan_outlook chosen;
+    /* The best rejected choice. For a job that waits beside free GPUs, that is starting now. */
+    struct plan_outlook alternative;
+};
+
+struct plan_memory;
+
+struct plan {
+    struct plan_job *jobs; /* in the snapshot's order */
+    size_t job_count;
+    double replan_s; /* plan again then even if nothing happens; INFINITY for never */
+    size_t steps;
+    bool out_of_steps;
+    struct plan_memory *memory; /* what the next plan warm-starts from */
+};
+
+struct plan_request {
+    enum policy policy;
+    double now_s;
+    uint64_t seed;
+    size_t max_steps;            /* 0 for the policy's default */
+    const struct plan *previous; /* or NULL; its snapshot may be gone, and nodes may have changed */
+};
+
+/* No node, CPU, memory or quota is over-committed by the starts in *out, given its stops. */
+void plan_build(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
+void plan_clear(struct plan *plan);

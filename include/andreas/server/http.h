@@ -1,0 +1,47 @@
+/* One HTTP listener on libmicrohttpd, with a thread for each connection. */
+#pragma once
+
+#include "andreas/base/buf.h"
+#include "andreas/base/error.h"
+
+struct http_request {
+    const char *body; /* NUL-terminated */
+    size_t body_len;
+};
+
+struct http_reply {
+    unsigned status;          /* starts as 200 */
+    const char *content_type; /* starts as application/json */
+    struct buf body;
+};
+
+struct http_route {
+    const char *method;
+    const char *path;
+    void (*handle)(void *context, const struct http_request *request, struct http_reply *reply);
+    void *context;
+};
+
+struct keypair;
+
+struct http_options {
+    const char *address;             /* HOST:PORT, [V6]:PORT or :PORT; port 0 picks one */
+    const struct http_route *routes; /* copied */
+    size_t route_count;
+    size_t max_body_bytes;
+    unsigned max_connections;
+    unsigned idle_timeout_s;
+    struct keypair *keypair; /* serves TLS with whatever pair it holds; NULL for plain HTTP */
+};
+
+struct http_server;
+
+enum status http_start(const struct http_options *options, struct http_server **out,
+                       struct error *err);
+unsigned http_port(const struct http_server *server);
+/* Lets requests in progress finish. NULL is allowed. */
+void http_stop(struct http_server *server);
+
+/* Replaces the reply with {"Error": "..."} under this status. */
+void http_fail(struct http_reply *reply, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
