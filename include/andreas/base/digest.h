@@ -1,0 +1,25 @@
+/* A 64-bit hash (FNV-1a) for telling whether something changed. Not for secrets. Start from 0. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t len)
+{
+    digest ^= 0xcbf29ce484222325U;
+    for (size_t i = 0; i < len; i++)
+        digest = (digest ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3U;
+    return digest;
+}
+
+/* NULL counts as "". */
+static inline uint64_t digest_text(uint64_t digest, const char *text)
+{
+    return digest_bytes(digest, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+static inline uint64_t digest_number(uint64_t digest, double number)
+{
+    return digest_bytes(digest, &number, sizeof number);
+}

@@ -1,0 +1,68 @@
+/* What a job's owner asks for, in its andreas.io/ annotations. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "andreas/base/error.h"
+#include "andreas/model/gpu.h"
+
+#define ANNOTATION_PREFIX "andreas.io/"
+
+enum {
+    TERMS_MAX_VALUE_BYTES = 4096,
+    TERMS_MAX_COUNTS = 128,
+};
+
+/* Ascending. Empty means "as in the manifest". */
+struct counts {
+    int *values;
+    size_t count;
+};
+
+struct declared_run {
+    char *type;
+    int gpus; /* 0 for the requested count */
+    double run_s;
+};
+
+/* Zero means "not given", except where terms_init sets NAN. */
+struct terms {
+    double deadline_s;         /* a point in time, or NAN */
+    double deadline_after_s;   /* from creation, or NAN */
+    double late_cost_per_hour; /* or NAN */
+    int priority;
+    double run_s;
+    struct declared_run *runs;
+    size_t run_count;
+    char *profile;
+    double epochs;
+    double steps;
+    double local_batch;
+    struct counts gpus;
+    struct counts nodes;
+    int group_size;
+    double checkpoint_interval_s;
+    double restart_s; /* or NAN */
+    double progress;
+    bool hold;
+    bool explore;
+};
+
+void terms_init(struct terms *terms);
+void terms_clear(struct terms *terms);
+
+/* Keys are given without the prefix. An unknown one is NOT_FOUND. A bad value is INVALID, names the
+ * key, the value and a correct example, and leaves the terms as they were. */
+enum status terms_set(struct terms *terms, const char *key, const char *value, struct error *err);
+
+/* Divides every duration. */
+void terms_speed_up(struct terms *terms, double factor);
+
+/* INFINITY for none. */
+double terms_deadline_s(const struct terms *terms, double created_s);
+double terms_late_cost_per_hour(const struct terms *terms, double default_per_hour);
+
+/* The declared run on this type that is nearest in GPU count, or NULL. */
+const struct declared_run *terms_nearest_run(const struct terms *terms, const struct gpu_type *type,
+                                             int gpus, int requested_gpus);

@@ -1,0 +1,138 @@
+#include "andreas/model/gpu.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+
+/* All figures are estimates, not measurements. gpu_watts is roughly two thirds of the rated power,
+ * base_watts is the host's rise from idle, and speed is a rough ratio of training throughput. The
+ * V100 and T4 watts are those of the ANDREAS authors' two servers. The first match wins. */
+static const struct entry {
+    const char *name;
+    const char *family;
+    const char *patterns; /* alternatives, each a set of words that must all appear */
+    double base_watts, gpu_watts, speed, memory_gib;
+} catalogue[] = {
+    {"K80", NULL, "K80|p2 xlarge|p2 8xlarge|p2 16xlarge", 300, 110, 0.2, 12},
+    {"P4", NULL, "tesla P4", 250, 55, 0.25, 8},
+    {"P40", NULL, "P40", 320, 170, 0.5, 24},
+    {"P100", NULL, "P100", 340, 170, 0.6, 16},
+    {"V100-32GB", "V100", "V100 32GB|V100S|p3dn", 360, 170, 1, 32},
+    {"V100", NULL, "V100|p3|NC6s v3|NC12s v3|NC24s v3", 360, 170, 1, 16},
+    {"T4", NULL, "T4|g4dn", 320, 80, 0.4, 16},
+    {"A10G", "A10", "A10G|g5", 320, 180, 1, 24},
+    {"A10", NULL, "A10", 320, 110, 1, 24},
+    {"A16", NULL, "A16", 320, 45, 0.25, 16},
+    {"A30", NULL, "A30", 340, 120, 1.3, 24},
+    {"A40", NULL, "A40", 360, 210, 1.3, 48},
+    {"A100-80GB", "A100", "A100 80GB|p4de|A100 v4", 450, 280, 2.4, 80},
+    {"A100", NULL, "A100|p4d|ND96asr", 450, 260, 2.2, 40},
+    {"L4", NULL, "L4|g6|gr6", 280, 60, 0.75, 24},
+    {"L40S", NULL, "L40S|g6e", 380, 250, 2.2, 48},
+    {"L40", NULL, "L40", 380, 210, 1.6, 48},
+    {"H100-PCIe", "H100", "H100 PCIe", 450, 260, 3.5, 80},
+    {"H100-NVL", "H100", "H100 NVL", 450, 290, 4, 94},
+    {"H100", NULL, "H100|p5", 600, 480, 4.8, 80},
+    {"H200", NULL, "H200|p5e|p5en", 600, 500, 5.4, 141},
+    {"GH200", NULL, "GH200", 300, 500, 5.4, 96},
+    {"B200", NULL, "B200", 700, 700, 10, 180},
+    {"GB200", NULL, "GB200", 600, 820, 11, 186},
+    {"GB300", NULL, "GB300", 600, 950, 12, 279},
+    {"RTX-A4000", NULL, "A4000", 200, 110, 0.7, 16},
+    {"RTX-A5000", NULL, "A5000", 220, 170, 1, 24},
+    {"RTX-A6000", NULL, "A6000", 250, 220, 1.4, 48},
+    {"RTX-3090", NULL, "3090", 200, 260, 1.2, 24},
+    {"RTX-4090", NULL, "4090", 200, 320, 2.1, 24},
+    {"MI210", NULL, "MI210", 380, 210, 1.6, 64},
+    {"MI250", NULL, "MI250|MI250X", 500, 190, 1.5, 64},
+    {"MI300X", NULL, "MI300X", 650, 530, 4.8, 192},
+    {"MI325X", NULL, "MI325X", 700, 700, 5.4, 256},
+};
+
+bool gpu_type_is_called(const struct gpu_type *type, const char *name)
+{
+    return strcasecmp(type->name, name) == 0 ||
+           (type->family && strcasecmp(type->family, name) == 0);
+}
+
+static bool has_word(const char *label, const char *word, size_t len)
+{
+    for (const char *at = label; *at; at++)
+        if ((at == label || !isalnum((unsigned char)at[-1])) && strncasecmp(at, word, len) == 0 &&
+            !isalnum((unsigned char)at[len]))
+            return true;
+    return false;
+}
+
+static bool matches(const char *label, const char *patterns)
+{
+    for (bool all = true;; patterns++) {
+        size_t len = strcspn(patterns, " |");
+        all = all && has_word(label, patterns, len);
+        patterns += len;
+        if (*patterns != ' ' && (all || !*patterns))
+            return all;
+        all = all || *patterns == '|';
+    }
+}
+
+static struct gpu_type type_of(const struct entry *entry)
+{
+    struct gpu_type type = {.family = entry->family,
+                            .base_watts = entry->base_watts,
+                            .gpu_watts = entry->gpu_watts,
+                            .speed = entry->speed,
+                            .memory_gib = entry->memory_gib,
+                            .figures = FIGURES_ESTIMATED};
+    TEXT_SET(type.name, entry->name);
+    return type;
+}
+
+bool gpu_catalogue_match(const char *label, struct gpu_type *out)
+{
+    for (size_t i = 0; i < COUNT_OF(catalogue); i++)
+        if (matches(label, catalogue[i].patterns)) {
+            *out = type_of(&catalogue[i]);
+            return true;
+        }
+    return false;
+}
+
+struct gpu_type gpu_type_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(catalogue); i++)
+        if (strcasecmp(name, catalogue[i].name) == 0)
+            return type_of(&catalogue[i]);
+    struct gpu_type type = {.base_watts = 360, .gpu_watts = 200, .speed = 1};
+    TEXT_SET(type.name, name);
+    return type;
+}
+
+static void take_part(struct gpu_type *type, double part, const char *infix, const char *suffix)
+{
+    size_t len = strlen(type->name);
+    snprintf(type->name + len, sizeof type->name - len, "%s%s", infix, suffix);
+    type->family = NULL;
+    type->gpu_watts *= part;
+    type->speed *= part;
+}
+
+void gpu_type_slice(struct gpu_type *type, const char *mig_profile)
+{
+    double slices = text_equal(type->name, "A30") ? 4 : 7;
+    const char *memory = strrchr(mig_profile, '.');
+    type->memory_gib = memory ? (double)strtol(memory + 1, NULL, 10) : 0;
+    take_part(type, fmin(fmax((double)strtol(mig_profile, NULL, 10), 1) / slices, 1), "-MIG-",
+              mig_profile);
+}
+
+void gpu_type_share(struct gpu_type *type, int shares)
+{
+    type->memory_gib /= shares;
+    take_part(type, 1.0 / shares, "-", "SHARED");
+}
