@@ -1,0 +1,450 @@
+#include "andreas/base/csv.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <csv.h>
+
+#include "andreas/base/file.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+
+enum {
+    HEADER_WITHIN_ROWS = 100,
+    MAX_COLUMNS = 1000,
+    MARK_POINT = 1,
+    MARK_COMMA = 2,
+};
+
+/* Splitting text into rows */
+
+struct splitter {
+    struct table_row *rows;
+    size_t count;
+    struct table_row current;
+    int line;
+    bool unclosed_quote;
+};
+
+static void row_clear(struct table_row *row)
+{
+    for (size_t i = 0; i < row->count; i++)
+        free(row->cells[i]);
+    free((void *)row->cells);
+}
+
+static void rows_free(struct table_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        row_clear(&rows[i]);
+    free(rows);
+}
+
+static void on_cell(void *bytes, size_t len, void *context)
+{
+    struct table_row *row = &((struct splitter *)context)->current;
+    if (row->count > MAX_COLUMNS)
+        return;
+    char *text = mem_string(len ? text_trim(bytes) : "");
+    text_mend_utf8(text);
+    row->cells = (char **)mem_grow((void *)row->cells, row->count, sizeof(char *));
+    row->cells[row->count++] = text;
+}
+
+static void on_row_end(int terminator, void *context)
+{
+    (void)terminator;
+    struct splitter *splitter = context;
+    struct table_row *row = &splitter->current;
+    while (row->count && !row->cells[row->count - 1][0])
+        free(row->cells[--row->count]);
+    if (row->count && !text_starts(row->cells[0], "```"))
+        *MEM_PUSH(splitter->rows, splitter->count) = *row;
+    else
+        row_clear(row);
+    *row = (struct table_row){.line = splitter->line + 1};
+}
+
+/* Feeds libcsv a line at a time, since it does not count lines. */
+static struct splitter split(const char *text, char separator, size_t max_rows)
+{
+    struct splitter splitter = {.current.line = 1};
+    struct csv_parser parser;
+    csv_init(&parser, CSV_APPEND_NULL | CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_blk_size(&parser, 1 << 16);
+    while (*text && splitter.count < max_rows) {
+        size_t len = strcspn(text, "\r\n");
+        splitter.line++;
+        csv_parse(&parser, text, len, on_cell, on_row_end, &splitter);
+        csv_parse(&parser, "\n", 1, on_cell, on_row_end, &splitter);
+        text += len + (text_starts(text + len, "\r\n") ? 2 : text[len] ? 1 : 0);
+    }
+    splitter.unclosed_quote = splitter.current.line <= splitter.line;
+    csv_free(&parser);
+    row_clear(&splitter.current);
+    return splitter;
+}
+
+/* NULL if it is not text. */
+static char *to_utf8(const char *bytes, size_t len)
+{
+    bool wide = len >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+    size_t room = 2 * len, used = len;
+    char *text = MEM_NEW(char, room + 1), *in = (char *)bytes, *end = text;
+    if (wide) {
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        bool failed = iconv(converter, &in, &len, &end, &room) == (size_t)-1;
+        used = failed ? (size_t)-1 : (size_t)(end - text);
+        iconv_close(converter);
+    } else if (len) {
+        memcpy(text, bytes, len);
+    }
+    if (strlen(text) == used)
+        return text;
+    free(text);
+    return NULL;
+}
+
+/* The header */
+
+static bool is_significant(char c)
+{
+    return isalnum((unsigned char)c) || (unsigned char)c >= 0x80;
+}
+
+static bool is_named(const char *cell, const char *name, const char *name_end)
+{
+    for (;; cell++, name++) {
+        while (name < name_end && !is_significant(*name))
+            name++;
+        for (; *cell && !is_significant(*cell); cell++)
+            if (name == name_end && (*cell == '(' || *cell == '['))
+                return !strpbrk(cell, ",;\t|");
+        if (name == name_end || !*cell)
+            return name == name_end && !*cell;
+        if (tolower((unsigned char)*cell) != tolower((unsigned char)*name))
+            return false;
+    }
+}
+
+int table_column(const struct table_row *header, const char *names)
+{
+    for (const char *end; *names; names = *end ? end + 1 : end) {
+        end = strchrnul(names, '|');
+        for (size_t i = 0; i < header->count; i++)
+            if (is_named(header->cells[i], names, end))
+                return (int)i;
+    }
+    return -1;
+}
+
+/* The row that is most like the header, under any separator. */
+struct candidate {
+    char separator;
+    size_t row;
+    int line;
+    size_t found; /* of the columns asked for */
+    size_t width;
+    const char *missing;
+    bool complete;
+};
+
+static struct candidate judge(const struct table_row *row, const struct table_header *header)
+{
+    struct candidate candidate = {.line = row->line, .width = row->count};
+    for (const char *const *name = header->columns; name && *name; name++)
+        if (table_column(row, *name) >= 0)
+            candidate.found++;
+        else if (!candidate.missing)
+            candidate.missing = *name;
+    candidate.complete = !candidate.missing && (!header->matches || header->matches(row));
+    return candidate;
+}
+
+static struct candidate find_header(const char *text, const struct table_header *header)
+{
+    struct candidate best = {0};
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        struct splitter top = split(text, *separator, HEADER_WITHIN_ROWS);
+        for (size_t i = 0; i < top.count; i++) {
+            struct candidate next = judge(&top.rows[i], header);
+            next.separator = *separator;
+            next.row = i;
+            if (best.complete ? next.complete && next.width > best.width
+                              : next.complete || next.found > best.found)
+                best = next;
+            if (next.complete)
+                break;
+        }
+        rows_free(top.rows, top.count);
+    }
+    return best;
+}
+
+static enum status no_header(const char *name, const struct candidate *best,
+                             const struct table_header *header, struct error *err)
+{
+    struct buf wanted = {0};
+    for (const char *const *column = header->columns; column && *column; column++)
+        buf_printf(&wanted, "%s%.*s", wanted.len ? ", " : "the columns ",
+                   (int)strcspn(*column, "|"), *column);
+    if (header->description)
+        buf_printf(&wanted, "%s%s", wanted.len ? " and " : "", header->description);
+    if (best->missing)
+        error_format(err, "%s:%d: no column \"%.*s\"; the header needs %s", name, best->line,
+                     (int)strcspn(best->missing, "|"), best->missing, buf_string(&wanted));
+    else
+        error_format(err, "%s: no header row with %s", name, buf_string(&wanted));
+    buf_clear(&wanted);
+    return STATUS_INVALID;
+}
+
+/* Numbers */
+
+static size_t group_mark_len(const char *text, char decimal)
+{
+    static const char *const spaces[] = {" ", "'", "\u00a0", "\u202f", "\u2009", "\u2019"};
+    if (*text == (decimal == '.' ? ',' : '.'))
+        return 1;
+    for (size_t i = 0; i < COUNT_OF(spaces); i++)
+        if (text_starts(text, spaces[i]))
+            return strlen(spaces[i]);
+    return 0;
+}
+
+static bool number_with_mark(const char *text, char decimal, double *out)
+{
+    static const char digits[] = "0123456789";
+    char plain[64] = "";
+    if (strlen(text) >= sizeof plain)
+        return false;
+    size_t len = 0, sign = text_starts(text, "\u2212") ? 3 : *text == '-';
+    if (sign)
+        plain[len++] = '-';
+    text += sign;
+    size_t run = strspn(text, digits);
+    bool may_group = run >= 1 && run <= 3 && *text != '0';
+    for (;;) {
+        memcpy(plain + len, text, run);
+        len += run;
+        text += run;
+        size_t mark = may_group ? group_mark_len(text, decimal) : 0;
+        if (!mark || strspn(text + mark, digits) != 3)
+            break;
+        text += mark;
+        run = 3;
+    }
+    if (strchr(text, decimal == '.' ? ',' : '.'))
+        return false;
+    for (; *text; text++)
+        plain[len++] = (char)(*text == decimal ? '.' : *text);
+    return text_to_double(plain, out);
+}
+
+/* The decimal marks under which the text is a number. */
+static unsigned readings(const char *text, double *as_point, double *as_comma)
+{
+    return (number_with_mark(text, '.', as_point) ? MARK_POINT : 0U) |
+           (number_with_mark(text, ',', as_comma) ? MARK_COMMA : 0U);
+}
+
+enum status table_number(const struct table *table, const struct table_row *row, int column,
+                         double low, double high, double *out, struct error *err)
+{
+    const char *text = table_cell(row, column);
+    double as_point = 0, as_comma = 0;
+    unsigned marks = readings(text, &as_point, &as_comma);
+    if (!*text)
+        return table_fail(table, row, column, err, "is empty; it needs a number");
+    if (!marks)
+        return table_fail(table, row, column, err, "\"%.40s\" is not a number", text);
+    if (marks == (MARK_POINT | MARK_COMMA) && as_point != as_comma) {
+        marks = table->decimal_marks || strchr(text, ',') ? table->decimal_marks : MARK_POINT;
+        if (marks != MARK_POINT && marks != MARK_COMMA)
+            return table_fail(table, row, column, err,
+                              "\"%s\" could mean %g or %g; save the file with one decimal mark "
+                              "and no thousands separators",
+                              text, as_point, as_comma);
+    }
+    double value = marks & MARK_POINT ? as_point : as_comma;
+    if (value < low || value > high)
+        return table_fail(table, row, column, err, "%g is not between %g and %g", value, low, high);
+    *out = value;
+    return STATUS_OK;
+}
+
+enum status table_int(const struct table *table, const struct table_row *row, int column, int low,
+                      int high, int *out, struct error *err)
+{
+    double value = 0;
+    enum status st = table_number(table, row, column, low, high, &value, err);
+    if (st != STATUS_OK)
+        return st;
+    if (value != floor(value))
+        return table_fail(table, row, column, err, "%g is not a whole number", value);
+    *out = (int)value;
+    return STATUS_OK;
+}
+
+/* Tables */
+
+const char *table_cell(const struct table_row *row, int column)
+{
+    return column >= 0 && (size_t)column < row->count ? row->cells[column] : "";
+}
+
+enum status table_fail(const struct table *table, const struct table_row *row, int column,
+                       struct error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->text, sizeof err->text, format, args);
+    va_end(args);
+    if (column >= 0)
+        error_prefix(err, "column \"%.40s\"", table_cell(&table->header, column));
+    return error_wrap(err, STATUS_INVALID, "%s:%d", table->name, row->line);
+}
+
+static void take_rows(struct table *table, struct splitter *all, size_t header_row)
+{
+    struct table_row *last = &all->rows[all->count - 1];
+    if (all->count > header_row + 1 && table_column(last, "total|totals|grand total|sum") == 0)
+        row_clear(&all->rows[--all->count]);
+    for (size_t i = 0; i < header_row; i++)
+        row_clear(&all->rows[i]);
+    table->header = all->rows[header_row];
+    table->row_count = all->count - header_row - 1;
+    table->rows = memmove(all->rows, all->rows + header_row + 1, table->row_count * sizeof *last);
+}
+
+static enum status check_header(const struct table *table, const struct table_header *header,
+                                struct error *err)
+{
+    const struct table_row *row = &table->header;
+    if (row->count > MAX_COLUMNS)
+        return table_fail(table, row, -1, err, "more than %d columns", MAX_COLUMNS);
+    for (const char *const *name = header->columns; name && *name; name++) {
+        size_t first = (size_t)table_column(row, *name);
+        for (size_t i = first + 1; i < row->count; i++)
+            if (strcasecmp(row->cells[i], row->cells[first]) == 0)
+                return table_fail(table, row, (int)i, err, "appears twice; remove or rename one");
+    }
+    return table->row_count ? STATUS_OK
+                            : table_fail(table, row, -1, err, "no rows below the header");
+}
+
+static enum status survey_rows(struct table *table, struct error *err)
+{
+    for (const struct table_row *row = table->rows; row < table->rows + table->row_count; row++) {
+        if (row->count > table->header.count)
+            return table_fail(table, row, -1, err,
+                              "%zu values under %zu column names; name every column, and put "
+                              "quotes around a value that contains the separator",
+                              row->count, table->header.count);
+        for (size_t i = 0; i < row->count; i++) {
+            double as_point, as_comma;
+            if (!strpbrk(row->cells[i], ".,"))
+                continue;
+            unsigned marks = readings(row->cells[i], &as_point, &as_comma);
+            if (marks != (MARK_POINT | MARK_COMMA))
+                table->decimal_marks |= marks;
+        }
+    }
+    return STATUS_OK;
+}
+
+static enum status parse_text(const char *name, const char *text, const struct table_header *header,
+                              struct table *out, struct error *err)
+{
+    if (!text[strspn(text, " \t\r\n")])
+        return error_set(err, STATUS_INVALID, "%s: the file is empty", name);
+    struct candidate best = find_header(text, header);
+    if (!best.complete)
+        return no_header(name, &best, header, err);
+    struct splitter all = split(text, best.separator, (size_t)-1);
+    out->name = mem_string(name);
+    take_rows(out, &all, best.row);
+    if (all.unclosed_quote)
+        return table_fail(out, &all.current, -1, err, "a quote is never closed");
+    enum status st = check_header(out, header, err);
+    return st == STATUS_OK ? survey_rows(out, err) : st;
+}
+
+enum status table_parse(const char *name, const char *bytes, size_t len,
+                        const struct table_header *header, struct table *out, struct error *err)
+{
+    *out = (struct table){0};
+    char *text = to_utf8(bytes, len);
+    if (!text)
+        return error_set(err, STATUS_INVALID, "%s: not a text file; save it as CSV in UTF-8", name);
+    enum status st =
+        parse_text(name, text + (text_starts(text, "\ufeff") ? 3 : 0), header, out, err);
+    free(text);
+    if (st != STATUS_OK)
+        table_clear(out);
+    return st;
+}
+
+enum status table_read(const char *path, size_t max_bytes, const struct table_header *header,
+                       struct table *out, struct error *err)
+{
+    struct buf bytes = {0};
+    *out = (struct table){0};
+    enum status st = file_read(path, max_bytes, &bytes, err);
+    if (st == STATUS_OK)
+        st = table_parse(path, buf_string(&bytes), bytes.len, header, out, err);
+    buf_clear(&bytes);
+    return st;
+}
+
+void table_clear(struct table *table)
+{
+    free(table->name);
+    row_clear(&table->header);
+    rows_free(table->rows, table->row_count);
+    *table = (struct table){0};
+}
+
+/* Writing */
+
+static void start_cell(struct table_writer *writer)
+{
+    if (writer->row_started)
+        buf_text(writer->out, ",");
+    writer->row_started = true;
+}
+
+void table_write_text(struct table_writer *writer, const char *text)
+{
+    start_cell(writer);
+    char first = text[strspn(text, " ")];
+    char *safe = mem_printf("%s%s", first && strchr("=+-@\t\r\n", first) ? "'" : "", text);
+    if (strpbrk(safe, ",;\"\t\r\n")) {
+        size_t size = 2 * strlen(safe) + 2;
+        char *quoted = MEM_NEW(char, size);
+        buf_add(writer->out, quoted, csv_write(quoted, size, safe, strlen(safe)));
+        free(quoted);
+    } else {
+        buf_text(writer->out, safe);
+    }
+    free(safe);
+}
+
+void table_write_number(struct table_writer *writer, double value, int digits)
+{
+    start_cell(writer);
+    if (isfinite(value))
+        buf_printf(writer->out, "%.*g", digits, value);
+}
+
+void table_end_row(struct table_writer *writer)
+{
+    buf_text(writer->out, "\n");
+    writer->row_started = false;
+}
