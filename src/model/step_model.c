@@ -1,0 +1,266 @@
+/* compute = (fixed + per_work * work) * bend(work) * wait for the slowest GPU
+ * network = inside * f(GPUs a node) + across * g(nodes, GPUs a node)
+ * step    = the compute that hides nothing + (rest of compute ^ y + network ^ y) ^ (1 / y)
+ *
+ * y runs from 1 (no overlap) upwards. bend and g interpolate between knots whose priors are zero,
+ * so they follow the samples where there are some and vanish where there are none. */
+#include "step_model.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/mem.h"
+
+/* The base-2 logarithms of 2, 3, 4, 8, 16, 64 and 256 nodes. */
+static const double node_knots[] = {1, 1.584962500721156, 2, 3, 4, 6, 8};
+
+enum parameter {
+    FIXED, /* these five are logarithms */
+    PER_WORK,
+    OVERLAP, /* y - 1 */
+    INSIDE,
+    ACROSS,
+    STRAGGLERS, /* these five are exponents */
+    INSIDE_BY_GPUS,
+    ACROSS_BY_GPUS,
+    ACROSS_BY_GPUS_OF_PAIR, /* two nodes have a single path between them, and often differ */
+    ACROSS_BY_NODES,
+    NODE_KNOTS,
+    WORK_KNOTS = NODE_KNOTS + COUNT_OF(node_knots),
+};
+
+_Static_assert(WORK_KNOTS + STEP_MAX_KNOTS <= FIT_MAX_PARAMETERS, "too many parameters");
+
+static const double expected_noise = 0.06;
+static const double run_to_run_sigma = 0.04;
+static const double sigma_per_unmeasured_log_work = 0.08;
+static const double waiting_draw =
+    0.4; /* of a GPU that waits for the network, against a busy one */
+
+/* A value lies `upper` of the way from knot `index` to knot `next`. */
+struct between {
+    size_t index, next;
+    double upper;
+};
+
+static struct between locate(const double *knots, size_t count, double x)
+{
+    size_t i = 0;
+    while (i + 1 < count && knots[i + 1] <= x)
+        i++;
+    if (i + 1 == count || x <= knots[0])
+        return (struct between){i, i, 0};
+    return (struct between){i, i + 1, (x - knots[i]) / (knots[i + 1] - knots[i])};
+}
+
+static double interpolate(const double *values, struct between at)
+{
+    return values[at.index] * (1 - at.upper) + values[at.next] * at.upper;
+}
+
+static void share_out(double *values, struct between at, double amount)
+{
+    values[at.index] += amount * (1 - at.upper);
+    values[at.next] += amount * at.upper;
+}
+
+/* What the model reads of a step. None of it depends on the parameters. */
+struct features {
+    struct step step;
+    struct between work, nodes;
+    double log_gpus, log_per_node, log_pairs, pair;
+};
+
+static struct features features_of(const struct step_model *model, const struct step *step)
+{
+    struct layout layout = step->layout;
+    return (struct features){
+        .step = *step,
+        .work = locate(model->knots, model->knot_count, log(step->work)),
+        .nodes = locate(node_knots, COUNT_OF(node_knots), log2(layout.nodes)),
+        .log_gpus = log(layout.gpus),
+        .log_per_node = log((double)layout.gpus / layout.nodes),
+        .log_pairs = log(layout.nodes / 2.0),
+        .pair = layout.nodes == 2,
+    };
+}
+
+struct timing {
+    double step_s;
+    double compute_s;
+};
+
+static struct timing evaluate(const struct step_model *model, const struct features *at,
+                              const double *p, double *gradient)
+{
+    double fixed = exp(p[FIXED]), varying = exp(p[PER_WORK]) * at->step.work;
+    double compute = at->step.compute_factor * (fixed + varying) *
+                     exp(interpolate(p + WORK_KNOTS, at->work) + p[STRAGGLERS] * at->log_gpus);
+    double inside_gpus = at->log_per_node - M_LN2, across_gpus = at->log_per_node - M_LN2;
+    double inside = at->step.inside_s * exp(p[INSIDE] + p[INSIDE_BY_GPUS] * inside_gpus);
+    double across = at->step.across_s *
+                    exp(p[ACROSS] + p[ACROSS_BY_NODES] * at->log_pairs +
+                        (p[ACROSS_BY_GPUS] + p[ACROSS_BY_GPUS_OF_PAIR] * at->pair) * across_gpus +
+                        interpolate(p + NODE_KNOTS, at->nodes));
+    double network = fmax(inside + across, 1e-12 * compute);
+    double hiding = compute * fmax(at->step.hiding_share, 1e-6);
+    double y = model->overlap ? 1 + exp(p[OVERLAP]) : 1;
+    double longer = fmax(hiding, network), log_ratio = log(fmin(hiding, network) / longer);
+    double tail = exp(y * log_ratio), joint = longer * pow(1 + tail, 1 / y);
+    struct timing timing = {compute - hiding + joint, compute};
+    if (!gradient)
+        return timing;
+
+    double joint_share = joint / timing.step_s;
+    double by_network = joint_share * (network > hiding ? 1 : tail) / (1 + tail);
+    double by_compute = 1 - by_network;
+    double by_inside = by_network * inside / network, by_across = by_network * across / network;
+    gradient[FIXED] = by_compute * fixed / (fixed + varying);
+    gradient[PER_WORK] = by_compute - gradient[FIXED];
+    gradient[STRAGGLERS] = by_compute * at->log_gpus;
+    gradient[OVERLAP] =
+        joint_share * (y - 1) / y * (tail * log_ratio / (1 + tail) - log1p(tail) / y);
+    gradient[INSIDE] = by_inside;
+    gradient[INSIDE_BY_GPUS] = by_inside * inside_gpus;
+    gradient[ACROSS] = by_across;
+    gradient[ACROSS_BY_GPUS] = by_across * across_gpus;
+    gradient[ACROSS_BY_GPUS_OF_PAIR] = by_across * across_gpus * at->pair;
+    gradient[ACROSS_BY_NODES] = by_across * at->log_pairs;
+    share_out(gradient + NODE_KNOTS, at->nodes, by_across);
+    share_out(gradient + WORK_KNOTS, at->work, by_compute);
+    return timing;
+}
+
+/* Fitting */
+
+struct rows {
+    const struct step_model *model;
+    const struct step_sample *samples;
+    const struct features *features;
+};
+
+static struct residual row_residual(const void *context, size_t row, const double *parameters,
+                                    double *gradient)
+{
+    const struct rows *rows = context;
+    const struct step_sample *sample = &rows->samples[row];
+    struct timing timing = evaluate(rows->model, &rows->features[row], parameters, gradient);
+    /* Repeats average out only part of the error: the rest is the model's. */
+    return (struct residual){log(sample->seconds / timing.step_s), sqrt(0.5 + 0.5 / sample->runs)};
+}
+
+static int by_value(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static void place_knots(struct step_model *model, const struct step_sample *samples, size_t count)
+{
+    static const double closest = 0.05;
+    double *values = MEM_NEW(double, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] = log(samples[i].step.work);
+    qsort(values, count, sizeof *values, by_value);
+    size_t distinct = 1;
+    for (size_t i = 1; i < count; i++)
+        if (values[i] > values[distinct - 1] + closest)
+            values[distinct++] = values[i];
+    model->knot_count = distinct < STEP_MAX_KNOTS ? distinct : STEP_MAX_KNOTS;
+    model->knots[0] = values[0];
+    for (size_t i = 1; i < model->knot_count; i++)
+        model->knots[i] = values[i * (distinct - 1) / (model->knot_count - 1)];
+    free(values);
+}
+
+static void set_priors(const struct step_model *model, const struct step_sample *samples,
+                       size_t count, struct prior *priors)
+{
+    double least_s = INFINITY, least_per_work = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        least_s = fmin(least_s, samples[i].seconds);
+        least_per_work = fmin(least_per_work, samples[i].seconds / samples[i].step.work);
+    }
+    bool stencil = model->pattern == PATTERN_STENCIL;
+    priors[FIXED] = (struct prior){log((stencil ? 0.05 : 0.15) * least_s), 1.2};
+    priors[PER_WORK] = (struct prior){log(0.85 * least_per_work), 1};
+    priors[OVERLAP] = (struct prior){stencil ? 1 : 0, 0.7};
+    priors[INSIDE] = (struct prior){0, 1.5};
+    priors[ACROSS] = (struct prior){0, 1.5};
+    priors[STRAGGLERS] = (struct prior){0.01, 0.015};
+    priors[INSIDE_BY_GPUS] = (struct prior){0.2, 0.5};
+    priors[ACROSS_BY_GPUS] = (struct prior){0.1, 0.2};
+    priors[ACROSS_BY_GPUS_OF_PAIR] = (struct prior){0, 0.3};
+    priors[ACROSS_BY_NODES] = (struct prior){0.05, 0.1};
+    for (size_t i = 0; i < COUNT_OF(node_knots); i++)
+        priors[NODE_KNOTS + i] = (struct prior){i ? 0 : 0, i == 0 ? 0.35 : 0.1};
+    /* A stencil's work changes with the GPU count, so a bend would absorb its communication. */
+    for (size_t i = 0; i < model->knot_count; i++)
+        priors[WORK_KNOTS + i] = (struct prior){0, stencil ? 0.02 : 0.12};
+}
+
+static double draw_share(struct timing timing)
+{
+    return waiting_draw + (1 - waiting_draw) * timing.compute_s / timing.step_s;
+}
+
+/* A knot without a reading nearby takes a weighted mean in which the nearest readings count most.
+ */
+static void fit_watts(struct step_model *model, const struct rows *rows, size_t count)
+{
+    double weights[STEP_MAX_KNOTS] = {0}, sums[STEP_MAX_KNOTS] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct step_sample *sample = &rows->samples[i];
+        if (sample->gpu_watts <= 0)
+            continue;
+        struct timing timing = evaluate(model, &rows->features[i], model->fit.parameters, NULL);
+        for (size_t k = 0; k < model->knot_count; k++) {
+            double weight = pow(0.01 + pow(log(sample->step.work) - model->knots[k], 2), -2);
+            weights[k] += weight;
+            sums[k] += weight * sample->gpu_watts / draw_share(timing);
+        }
+    }
+    for (size_t k = 0; k < model->knot_count; k++)
+        model->busy_watts[k] = weights[k] > 0 ? sums[k] / weights[k] : 0;
+}
+
+void step_model_fit(struct step_model *model, const struct step_sample *samples, size_t count)
+{
+    place_knots(model, samples, count);
+    struct features *features = MEM_NEW(struct features, count);
+    for (size_t i = 0; i < count; i++)
+        features[i] = features_of(model, &samples[i].step);
+    struct prior priors[FIT_MAX_PARAMETERS];
+    set_priors(model, samples, count, priors);
+    struct rows rows = {model, samples, features};
+    struct fit_problem problem = {
+        .priors = priors,
+        .parameter_count = WORK_KNOTS + model->knot_count,
+        .row_count = count,
+        .noise = expected_noise,
+        .row = row_residual,
+        .context = &rows,
+    };
+    fit_solve(&problem, &model->fit);
+    fit_watts(model, &rows, count);
+    free(features);
+}
+
+struct estimate step_model_estimate(const struct step_model *model, const struct step *step)
+{
+    struct features at = features_of(model, step);
+    double gradient[FIT_MAX_PARAMETERS] = {0}, log_work = log(step->work);
+    struct timing timing = evaluate(model, &at, model->fit.parameters, gradient);
+    double outside =
+        fmax(model->knots[0] - log_work, log_work - model->knots[model->knot_count - 1]);
+    double noise = 1.25 * model->fit.noise; /* its tails are heavier than a normal's */
+    double variance = fit_variance(&model->fit, gradient) + pow(noise, 2) +
+                      pow(run_to_run_sigma, 2) +
+                      pow(sigma_per_unmeasured_log_work * fmax(0, outside), 2);
+    return (struct estimate){
+        .seconds = timing.step_s,
+        .uncertainty = uncertainty_from_sigma(sqrt(variance)),
+        .gpu_watts = interpolate(model->busy_watts, at.work) * draw_share(timing),
+    };
+}
