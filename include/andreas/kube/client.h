@@ -11,6 +11,7 @@ struct kube_client_options {
     const char *context;    /* NULL: the current one */
     double qps;             /* 0 for no rate limit */
     int burst;
+    const char *service_account_dir; /* NULL: where Kubernetes mounts it */
 };
 
 /* Under the rate limit, a lane waits for all lanes above it. */
@@ -30,6 +31,19 @@ void kube_client_free(struct kube_client *client);
 
 /* Valid for as long as the client is. */
 const struct kube_api *kube_client_api(struct kube_client *client, enum kube_lane lane);
+
+/* Receives a reply piece by piece. Either function ends the call by returning false, with a cause.
+ */
+struct kube_stream {
+    bool (*on_data)(void *context, const char *bytes, size_t len, struct error *err);
+    /* Called at least ten times a second; `open` once the server has accepted the request. */
+    bool (*keep_going)(void *context, bool open, struct error *err);
+    void *context;
+};
+
+/* A call outside the rate limit, whose reply goes to the stream. */
+enum status kube_client_stream(struct kube_client *client, const struct kube_call *call,
+                               const struct kube_stream *stream, struct error *err);
 
 /* The pod's or the context's namespace, else "default". */
 const char *kube_client_namespace(const struct kube_client *client);

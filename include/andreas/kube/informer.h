@@ -22,6 +22,7 @@ struct informer_options {
     /* A collection that is not served or not permitted counts as empty, and is tried again. */
     bool optional;
     struct informer_sink sink;
+    int watch_s; /* how long each watch lasts, and so how soon a stall shows; 0 for 10 */
 };
 
 struct informer;

@@ -29,9 +29,9 @@ struct http_options {
     const struct http_route *routes; /* copied */
     size_t route_count;
     size_t max_body_bytes;
-    unsigned max_connections;
-    unsigned idle_timeout_s;
-    struct keypair *keypair; /* serves TLS with whatever pair it holds; NULL for plain HTTP */
+    unsigned max_connections; /* past it, a newcomer displaces whoever has waited longest */
+    unsigned idle_timeout_s;  /* a request, and its reply, each get this long but at most 10 s */
+    struct keypair *keypair;  /* serves TLS with whatever pair it holds; NULL for plain HTTP */
 };
 
 struct http_server;

@@ -1,0 +1,232 @@
+#include "andreas/kube/events.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/clock.h"
+#include "andreas/base/json.h"
+#include "andreas/base/map.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/metrics.h"
+#include "andreas/base/text.h"
+#include "andreas/base/timefmt.h"
+#include "trouble.h"
+
+enum {
+    QUEUE_SIZE = 4096,
+    REMEMBERED = 1024,
+    MAX_MESSAGE_BYTES = 1024,
+    MAX_NAME_BYTES = 253,
+    NAME_PREFIX_BYTES = 200,
+};
+
+static const double TIMEOUT_S = 30;
+static const double GIVE_UP_S = 300; /* an Event this old is not tried again */
+static const double FLUSH_S = 1;
+
+struct queued {
+    char *content; /* JSON, without its name, times and count */
+    double wall_s, steady_s;
+};
+
+/* An Event that we posted. A repeat raises its count, which kubectl shows as "x3 over 5m". */
+struct posted {
+    char name[MAX_NAME_BYTES + 1];
+    int count;
+};
+
+struct events {
+    char *identity;
+    pthread_t thread;
+    struct signal_flag work, closing, finished, cancel;
+    struct metric sent, failed, dropped;
+    pthread_mutex_t lock; /* guards the ring */
+    struct queued ring[QUEUE_SIZE];
+    size_t first, count;
+
+    /* The thread's own. */
+    struct kube_scope scope;
+    struct map recent; /* content to struct posted, oldest first */
+    uint64_t serial;
+    struct trouble trouble;
+};
+
+static char *content_of(const struct events *events, const struct kube_event *event)
+{
+    char message[MAX_MESSAGE_BYTES + 1];
+    TEXT_SET(message, event->message);
+    text_mend_utf8(message);
+    json_t *content =
+        json_pack("{s{ss* ss* ss* ss* ss*} ss ss* ss s{ss} ss ss}", "involvedObject", "apiVersion",
+                  event->api_version, "kind", event->kind, "namespace", event->namespace, "name",
+                  event->name, "uid", event->uid, "type", event->warning ? "Warning" : "Normal",
+                  "reason", event->reason, "message", message, "source", "component", "andreas",
+                  "reportingComponent", "andreas", "reportingInstance", events->identity);
+    char *text = json_to_text(content);
+    json_decref(content);
+    return text;
+}
+
+void events_post(struct events *events, const struct kube_event *event)
+{
+    if (!events)
+        return;
+    struct queued item = {content_of(events, event), clock_wall_s(), clock_steady_s()};
+    pthread_mutex_lock(&events->lock);
+    bool room = events->count < QUEUE_SIZE;
+    if (room)
+        events->ring[(events->first + events->count++) % QUEUE_SIZE] = item;
+    pthread_mutex_unlock(&events->lock);
+    if (room) {
+        signal_flag_raise(&events->work);
+    } else {
+        free(item.content);
+        metric_add(&events->dropped, 1);
+    }
+}
+
+static bool take(struct events *events, struct queued *item)
+{
+    pthread_mutex_lock(&events->lock);
+    bool found = events->count > 0;
+    if (found) {
+        *item = events->ring[events->first];
+        events->first = (events->first + 1) % QUEUE_SIZE;
+        events->count--;
+    }
+    pthread_mutex_unlock(&events->lock);
+    return found;
+}
+
+/* Names sort in the order of posting, which is all that orders Events within one second. */
+static struct posted first_of_its_kind(struct events *events, const json_t *event, double wall_s)
+{
+    uint64_t now_ns = (uint64_t)(wall_s * 1e9);
+    events->serial = now_ns > events->serial ? now_ns : events->serial + 1;
+    const char *about = json_text_or_empty(event, "involvedObject.name");
+    size_t len = strnlen(about, NAME_PREFIX_BYTES);
+    while (len && strchr(".-", about[len - 1]))
+        len--;
+    struct posted posted = {.count = 1};
+    snprintf(posted.name, sizeof posted.name, "%.*s.%" PRIx64, (int)len, about, events->serial);
+    return posted;
+}
+
+/* Safe to repeat: the name and the count are fixed beforehand. */
+static enum status write_event(struct events *events, json_t *event, const struct posted *posted,
+                               double wall_s, struct error *err)
+{
+    const char *namespace = json_text_or_empty(event, "involvedObject.namespace");
+    struct kube_ref ref = {"/api/v1", "events", *namespace ? namespace : "default",
+                           .name = posted->name};
+    struct time_text when = timefmt_utc(wall_s);
+    json_t *latest = json_pack("{si ss}", "count", posted->count, "lastTimestamp", when.text);
+    enum status st = STATUS_NOT_FOUND;
+    if (posted->count > 1)
+        st = kube_patch(&events->scope.api, &ref, latest, NULL, err);
+    if (st == STATUS_NOT_FOUND || events->scope.details.code == 403) {
+        json_object_update(event, latest);
+        json_object_update_new(event, json_pack("{ss ss s{ss} ss}", "apiVersion", "v1", "kind",
+                                                "Event", "metadata", "name", posted->name,
+                                                "firstTimestamp", when.text));
+        ref.name = NULL;
+        st = kube_create(&events->scope.api, &ref, event, NULL, err);
+    }
+    json_decref(latest);
+    return st == STATUS_CONFLICT ? STATUS_OK : st;
+}
+
+/* Tries again while the API server is away or busy, but not when it refuses. */
+static bool write_patiently(struct events *events, json_t *event, const struct posted *posted,
+                            const struct queued *item)
+{
+    struct error err;
+    while (write_event(events, event, posted, item->wall_s, &err) != STATUS_OK) {
+        int code = events->scope.details.code;
+        double wait_s = trouble_note(&events->trouble, "cannot post an Event", &err);
+        if ((code / 100 == 4 && code != 401 && code != 429) ||
+            clock_steady_s() - item->steady_s > GIVE_UP_S ||
+            signal_flag_wait(&events->closing, wait_s))
+            return false;
+    }
+    events->trouble.failures = 0;
+    return true;
+}
+
+static void deliver(struct events *events, const struct queued *item)
+{
+    json_t *event = json_loads(item->content, 0, NULL);
+    struct posted *earlier = map_remove(&events->recent, item->content);
+    struct posted posted = earlier ? *earlier : first_of_its_kind(events, event, item->wall_s);
+    posted.count += earlier != NULL;
+    free(earlier);
+    bool written = write_patiently(events, event, &posted, item);
+    metric_add(written ? &events->sent : &events->failed, 1);
+    if (written)
+        map_put(&events->recent, item->content, mem_copy(&posted, 1, sizeof posted));
+    if (map_count(&events->recent) > REMEMBERED)
+        free(map_remove(&events->recent, map_key(events->recent.head)));
+    json_decref(event);
+}
+
+static void *drain(void *context)
+{
+    struct events *events = context;
+    for (bool last = false; !last;) {
+        signal_flag_wait(&events->work, 3600);
+        signal_flag_lower(&events->work);
+        last = signal_flag_wait(&events->closing, 0);
+        for (struct queued item; take(events, &item); free(item.content))
+            if (!signal_flag_wait(&events->cancel, 0))
+                deliver(events, &item);
+    }
+    signal_flag_raise(&events->finished);
+    return NULL;
+}
+
+struct events *events_start(const struct kube_api *api, const char *identity)
+{
+    struct events *events = MEM_NEW(struct events, 1);
+    events->identity = mem_string(identity);
+    signal_flag_init(&events->work);
+    signal_flag_init(&events->closing);
+    signal_flag_init(&events->finished);
+    signal_flag_init(&events->cancel);
+    pthread_mutex_init(&events->lock, NULL);
+    kube_scope_init(&events->scope, api, TIMEOUT_S, &events->cancel);
+    if (pthread_create(&events->thread, NULL, drain, events) != 0)
+        abort();
+    return events;
+}
+
+void events_stop(struct events *events)
+{
+    if (!events)
+        return;
+    signal_flag_raise(&events->closing);
+    signal_flag_raise(&events->work);
+    signal_flag_wait(&events->finished, FLUSH_S);
+    signal_flag_raise(&events->cancel);
+    pthread_join(events->thread, NULL);
+    signal_flag_clear(&events->work);
+    signal_flag_clear(&events->closing);
+    signal_flag_clear(&events->finished);
+    signal_flag_clear(&events->cancel);
+    pthread_mutex_destroy(&events->lock);
+    map_clear(&events->recent, free);
+    free(events->identity);
+    free(events);
+}
+
+void events_write_metrics(struct events *events, struct buf *out)
+{
+    if (!events)
+        return;
+    const char *name = "andreas_events_total";
+    metrics_family(out, name, "counter",
+                   "Kubernetes Events: sent, failed, or dropped because the queue was full.");
+    metrics_sample(out, name, metric_get(&events->sent), "result", "sent", NULL);
+    metrics_sample(out, name, metric_get(&events->failed), "result", "failed", NULL);
+    metrics_sample(out, name, metric_get(&events->dropped), "result", "dropped", NULL);
+}
