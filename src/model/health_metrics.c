@@ -60,9 +60,9 @@ static double first_reset_after(const struct health_gpu *gpu, double time_s)
     for (size_t i = 0; i < resets->count; i++)
         if (resets->items[i].time_s > time_s)
             first_s = fmin(first_s, resets->items[i].time_s);
-    /* Values come in pairs around each gap, so only a reset within one gives a fall. */
     for (size_t i = 1; i < energy->count; i++)
-        if (energy->items[i].time_s > time_s && energy->items[i].value < energy->items[i - 1].value)
+        if (energy->items[i].time_s > time_s && energy->items[i].value >= 0 &&
+            energy->items[i].value < -energy->items[i - 1].value)
             first_s = fmin(first_s, energy->items[i].time_s);
     return first_s;
 }
@@ -143,7 +143,7 @@ struct health_verdict health_judge(const struct health_observation *node,
         verdict.state = HEALTH_QUARANTINED;
         verdict.reason = describe(&worst);
     } else if (node->reporting) {
-        verdict.state = HEALTH_HEALTHY;
+        verdict.state = node->watched ? HEALTH_HEALTHY : HEALTH_UNKNOWN;
         judge_throttling(node, &verdict);
     }
     return verdict;

@@ -13,7 +13,7 @@ enum health_signal {
     SIGNAL_ECC,           /* uncorrectable errors since the driver was loaded */
     SIGNAL_REMAPPED_ROWS, /* after uncorrectable errors, in the GPU's life */
     SIGNAL_REMAP_FAILURE,
-    SIGNAL_ENERGY, /* the counter on both sides of a gap: a fall is a reset */
+    SIGNAL_ENERGY, /* the counter as a gap in its samples begins, negated, and as it ends */
     SIGNAL_RESET,  /* the energy counter fell with no gap */
     SIGNAL_COUNT,
 };
@@ -38,6 +38,7 @@ struct health_observation {
     const struct health_gpu *gpus;
     size_t gpu_count;
     bool reporting;       /* it has fresh samples */
+    bool watched;         /* of a metric that would show a fault */
     double thermal_share; /* of recent time that its worst GPU was throttled by heat */
     double power_share;   /* and by its power limit */
     double clock_ratio;   /* its slowest busy GPU against its model's median; 0 if unknown */

@@ -11,9 +11,9 @@ struct telemetry;
 
 /* Starts the thread, which idles until it is given a URL. on_change, which may be NULL, is called
  * on that thread, with no lock held, after a verdict changes or an energy reading becomes ready.
- * libcurl must have been initialised, or no other thread be running. */
+ */
 struct telemetry *telemetry_new(void (*on_change)(void *context), void *context);
-/* Copies the options. Equal options change nothing. */
+/* Copies the options and polls at once. Verdicts stay unless the URL or the labels changed. */
 void telemetry_configure(struct telemetry *telemetry, const struct telemetry_options *options);
 /* Cuts short a query in progress. */
 void telemetry_free(struct telemetry *telemetry);
