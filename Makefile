@@ -1,7 +1,9 @@
 VERSION := 0.1.0
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
+endif
 
 PACKAGES := libmicrohttpd jansson libcurl yaml-0.1 gnutls
 LANGUAGE := -std=c17 -D_GNU_SOURCE -Iinclude -DANDREAS_VERSION='"$(VERSION)"'

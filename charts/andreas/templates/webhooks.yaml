@@ -1,0 +1,46 @@
+{{- define "andreas.webhookClient" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    namespace: {{ (first .).Release.Namespace }}
+    name: {{ include "andreas.fullname" (first .) }}
+    port: {{ (first .).Values.webhook.servicePort }}
+    path: {{ last . }}
+{{- end }}
+
+{{- if not .Values.dryRun -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "andreas.clusterMetadata" (list . "") | nindent 2 }}
+  {{- if .Values.webhook.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "andreas.fullname" . }}
+  {{- end }}
+webhooks:
+  # Fails open: andreas adopts a Job that it missed.
+  - name: job.andreas.io
+    {{- include "andreas.webhookClient" (list . "/mutate-job") | nindent 4 }}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: scheduled-by-andreas
+        expression: has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas'
+  # Fails closed: a pod's GPU count cannot be mended later, and a refused pod is tried again.
+  - name: pod.andreas.io
+    {{- include "andreas.webhookClient" (list . "/mutate-pod") | nindent 4 }}
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: scheduled-by-andreas
+        expression: has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas'
+      - name: created-or-ungated
+        expression: >-
+          request.operation == 'CREATE' ||
+          (has(oldObject.spec.schedulingGates) && oldObject.spec.schedulingGates.exists(g, g.name == 'andreas.io/plan') &&
+          !(has(object.spec.schedulingGates) && object.spec.schedulingGates.exists(g, g.name == 'andreas.io/plan')))
+{{- end }}

@@ -1,0 +1,113 @@
+# Both replicas answer the scheduler and the webhooks; a Lease picks the one that plans.
+replicaCount: 2
+
+image:
+  # Build the Dockerfile, push it to your registry and name it here.
+  repository: andreas
+  # Default: the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# andreas's configuration file. A change is reloaded in place, except that a new energy.timeZone
+# rolls the pods.
+config: {}
+#  energy: {currency: EUR, pricePerKWh: 0.17, pue: 1.33}
+
+# Files to put beside the configuration, by name:  --set-file 'configFiles.prices\.csv=prices.csv'
+configFiles: {}
+
+logLevel: info
+# Report what would be done, and change nothing. The webhooks are left out.
+dryRun: false
+leaseDuration: 15s
+kubeApi:
+  qps: 100
+  burst: 200
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+resources:
+  requests: {cpu: 200m, memory: 128Mi}
+  limits: {memory: 1Gi}
+
+metrics:
+  port: 9090
+
+planPage:
+  enabled: true
+  port: 8890
+  # The page shows every namespace's Job names and asks for no credentials. Unless it is exposed
+  # on the Service, only `kubectl port-forward` reaches it.
+  expose: false
+
+webhook:
+  port: 9443
+  servicePort: 443
+  timeoutSeconds: 10
+  # By default andreas makes and rotates its own certificate.
+  certManager:
+    enabled: false
+    # Default: a self-signed authority that the chart creates.
+    issuerRef: {}
+
+kubeScheduler:
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # Default: the cluster's version as plain vX.Y.Z.
+    tag: ""
+    digest: ""
+    pullPolicy: IfNotPresent
+  kubeApi:
+    qps: 200
+    burst: 400
+  leaderElection:
+    leaseDuration: 15s
+    renewDeadline: 10s
+    retryPeriod: 2s
+  extraArgs: []
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+
+# Runs `andreas release` after `helm uninstall`, so that no Job stays suspended and no pod gated.
+releaseOnUninstall: true
+
+serviceAccount:
+  annotations: {}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+networkPolicy:
+  enabled: false
+  # Who may connect, as NetworkPolicy peers. An empty list admits anyone to that port.
+  webhookFrom: []
+  metricsFrom: []
+  planPageFrom: []
+
+# A stopping pod serves webhooks for this long, while the Service forgets it.
+shutdownDelaySeconds: 5
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+# Default: replicas prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}

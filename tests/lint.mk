@@ -1,0 +1,40 @@
+# `make lint`. clang-tidy runs once per file, in parallel, and again only when its inputs change.
+
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+C_FILES := $(shell find src include tests -name '*.[ch]')
+TIDY_STAMPS := $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
+SHELL_SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci deploy tests)
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python lint-chart format
+
+lint:
+	@deploy/setup lint
+	@$(MAKE) --no-print-directory lint-format lint-shell lint-python lint-chart lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY_STAMPS)
+
+build/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@echo "TIDY $<"
+	@$(CC) $(LANGUAGE) -Itests -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(LANGUAGE) -Itests -fno-caret-diagnostics
+	@touch $@
+
+lint-shell:
+	@shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
+	@ruff check --quiet deploy tests
+	@ruff format --check --quiet deploy tests
+	@mypy --strict --no-error-summary --explicit-package-bases --ignore-missing-imports deploy
+
+lint-chart:
+	@helm lint --strict --quiet --kube-version 1.34.0 charts/andreas
+
+format:
+	clang-format -i $(C_FILES)
+	ruff format --quiet deploy tests
