@@ -1,0 +1,43 @@
+/* Where one pod may go and where it is cheapest, judged from the cache alone. Safe from any thread,
+ * and never waits for the planner or the network. */
+#pragma once
+
+#include <stdbool.h>
+
+#include <jansson.h>
+
+#include "andreas/base/error.h"
+#include "andreas/base/map.h"
+
+struct cache;
+
+/* A node that kube-scheduler offers. */
+struct offer {
+    const char *name; /* need not end with NUL */
+    size_t name_len;
+    const json_t *node; /* the whole object if it was sent, else NULL */
+
+    /* Results. Equal refusals share one pointer. */
+    const char *refusal; /* NULL if the pod may go there */
+    bool unresolvable;   /* evicting pods would not help */
+    int score;           /* 0 to 10 */
+};
+
+struct placement {
+    const json_t *pod;
+    double now_s;
+    struct offer *offers;
+    size_t offer_count;
+    struct map texts; /* owns the refusals; start from {0} */
+};
+
+/* All three fail with INVALID for a pod that cannot be read, and with UNAVAILABLE while the cache
+ * is not filled or is stale. */
+enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err);
+enum status placement_prioritize(struct cache *cache, struct placement *placement,
+                                 struct error *err);
+/* victim_uids holds an array of pod UIDs for each offer. Refuses the nodes where they must stay. */
+enum status placement_preempt(struct cache *cache, struct placement *placement,
+                              const json_t *victim_uids, struct error *err);
+
+void placement_clear(struct placement *placement);
