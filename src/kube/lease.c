@@ -167,8 +167,7 @@ static enum status stand_by(struct lease *lease, struct error *err)
                                                                  : st;
 }
 
-/* Returns how long to wait before the next round. */
-static double round_of_election(struct lease *lease)
+double lease_round(struct lease *lease)
 {
     const struct lease_options *options = &lease->options;
     struct error err;
@@ -188,7 +187,7 @@ static double round_of_election(struct lease *lease)
 static void *elect(void *context)
 {
     struct lease *lease = context;
-    while (!signal_flag_wait(&lease->stop, round_of_election(lease)))
+    while (!signal_flag_wait(&lease->stop, lease_round(lease)))
         ;
     /* A claim that was cancelled may have landed, so the record is read again. */
     struct error err;
@@ -198,7 +197,7 @@ static void *elect(void *context)
     return NULL;
 }
 
-struct lease *lease_start(const struct kube_api *api, const struct lease_options *options)
+struct lease *lease_new(const struct kube_api *api, const struct lease_options *options)
 {
     struct lease *lease = MEM_NEW(struct lease, 1);
     lease->options = *options;
@@ -210,6 +209,12 @@ struct lease *lease_start(const struct kube_api *api, const struct lease_options
     signal_flag_init(&lease->stop);
     pthread_mutex_init(&lease->lock, NULL);
     kube_scope_init(&lease->scope, api, TIMEOUT_SHARE * options->duration_s, &lease->stop);
+    return lease;
+}
+
+struct lease *lease_start(const struct kube_api *api, const struct lease_options *options)
+{
+    struct lease *lease = lease_new(api, options);
     if (pthread_create(&lease->thread, NULL, elect, lease) != 0)
         abort();
     return lease;
@@ -221,6 +226,11 @@ void lease_stop(struct lease *lease)
         return;
     signal_flag_raise(&lease->stop);
     pthread_join(lease->thread, NULL);
+    lease_free(lease);
+}
+
+void lease_free(struct lease *lease)
+{
     signal_flag_clear(&lease->stop);
     pthread_mutex_destroy(&lease->lock);
     json_decref(lease->record);

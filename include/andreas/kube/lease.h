@@ -26,3 +26,8 @@ void lease_stop(struct lease *lease);
 /* 0 unless this process leads right now, by the steady clock; else a number that changes each time
  * leadership is won. Check it before every write. */
 unsigned lease_term(struct lease *lease);
+
+/* The same election with no thread. A round returns how long to wait before the next one. */
+struct lease *lease_new(const struct kube_api *api, const struct lease_options *options);
+double lease_round(struct lease *lease);
+void lease_free(struct lease *lease);
