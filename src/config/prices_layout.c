@@ -95,6 +95,12 @@ static enum status find_time(const struct table *table, const char *name, struct
             if (stamp_parse_clock(row->cells[i], &(double){0}) &&
                 !stamp_has_word(table_cell(&table->header, i), END_WORDS))
                 out->clock = i;
+    int hour = table_column(&table->header, "hour|hour ending|he|period|settlement period|stunde");
+    if (is_date(row->cells[out->time], &stamp) && !stamp.has_clock && out->clock < 0 && hour >= 0)
+        return table_fail(table, row, hour, err,
+                          "markets number hours in different ways; give each row's start as a "
+                          "time of day like 13:00");
+    out->zone_name = table_column(&table->header, "time zone|tz|zeitzone von|zeitzone");
     out->zone = stamp_zone_in(table_cell(&table->header, out->time));
     if (out->zone.kind == ZONE_UNSTATED)
         out->zone = stamp_zone_in(table_cell(&table->header, out->clock));
@@ -128,7 +134,7 @@ static int value_score(const struct table *table, const struct layout *layout,
                        const struct series_options *options, int column)
 {
     const char *name = table_cell(&table->header, column);
-    if (column == layout->time || column == layout->clock)
+    if (column == layout->time || column == layout->clock || column == layout->zone_name)
         return 0;
     if (options->value_column) {
         if (strcasecmp(name, options->value_column) == 0)

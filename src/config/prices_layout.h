@@ -7,7 +7,8 @@
 struct layout {
     size_t first_row; /* rows above it hold units or remarks */
     int time;
-    int clock; /* the time of day, where `time` has only dates; else -1 */
+    int clock;     /* the time of day, where `time` has only dates; else -1 */
+    int zone_name; /* or -1 */
     int value;
     int sequence; /* which of a day's auctions, or -1 */
     double scale; /* 0 if nothing states the unit */

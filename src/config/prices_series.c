@@ -10,7 +10,7 @@
 
 #define DAY_S 86400.0
 /* Prices with no unit that are mostly above this could as well be per MWh, or in cents. */
-#define PLAUSIBLE_PER_KWH 10.0
+#define PLAUSIBLE_PER_KWH 1.0
 
 struct sample {
     double start_s;
@@ -57,6 +57,12 @@ static enum status read_start(const struct reader *reader, enum date_order order
         return table_fail(reader->table, row, layout->clock, err,
                           "\"%.40s\" is not a time of day like 13:00", clock);
     struct stamp_zone zone = stamp.zone.kind == ZONE_UNSTATED ? layout->zone : stamp.zone;
+    const char *zone_name = table_cell(row, layout->zone_name);
+    if (stamp.zone.kind == ZONE_UNSTATED && *zone_name && !stamp_parse_zone(zone_name, &zone))
+        return table_fail(reader->table, row, layout->zone_name, err,
+                          "\"%.40s\" is not UTC, an offset or the zone in energy.timeZone; set "
+                          "that, or remove the column",
+                          zone_name);
     if (zone.kind == ZONE_UNSTATED && !reader->options->zone_is_named)
         return table_fail(reader->table, row, layout->time, err,
                           "\"%.60s\" has no time zone; set energy.timeZone", text);
@@ -179,7 +185,8 @@ static enum status check_unstated_unit(const struct reader *reader, const struct
 static enum status build(const struct reader *reader, const struct samples *samples,
                          struct series *out, struct error *err)
 {
-    double scale = reader->layout.scale > 0 ? reader->layout.scale : 1, step_s = 3600;
+    double scale = reader->layout.scale > 0 ? reader->layout.scale : 1, step_s = INFINITY;
+    out->end_s = samples->items[0].start_s + 3600;
     for (size_t i = 0; i < samples->count; i++) {
         const struct sample *sample = &samples->items[i], *previous = i ? sample - 1 : NULL;
         if (previous && sample->start_s == previous->start_s) {
@@ -190,10 +197,12 @@ static enum status build(const struct reader *reader, const struct samples *samp
                               "one row for each time",
                               previous->row->line);
         }
-        if (previous)
+        if (previous) {
+            /* The shorter of the last two steps, since one may span missing rows. */
+            out->end_s = sample->start_s + fmin(step_s, sample->start_s - previous->start_s);
             step_s = sample->start_s - previous->start_s;
+        }
         tariff_add(&out->values, sample->start_s, sample->value * scale);
-        out->end_s = sample->start_s + step_s;
     }
     return STATUS_OK;
 }

@@ -160,6 +160,19 @@ static const char *read_zone(const char *text, struct stamp_zone *zone)
     return skip(read_offset(text, zone), " )");
 }
 
+bool stamp_parse_zone(const char *text, struct stamp_zone *out)
+{
+    *out = (struct stamp_zone){0};
+    if (text_equal(text, getenv("TZ")))
+        return true;
+    /* Some files say CET all year, and some CEST in summer: the date decides. */
+    if (stamp_has_word(text, "cet|cest|mez|mesz")) {
+        out->kind = ZONE_CENTRAL_EUROPE;
+        return true;
+    }
+    return !*read_zone(text, out) || text_equal(text, tzname[0]) || text_equal(text, tzname[1]);
+}
+
 static bool starts_interval_end(const char *text)
 {
     return *text == '-' || *text == '/' || text_starts(text, "\u2013") ||

@@ -36,3 +36,6 @@ size_t stamp_instants(double wall_s, struct stamp_zone zone, double out[2]);
 
 /* Whether one of "start|from" is a whole word of the text, in any case. HourUTC is two words. */
 bool stamp_has_word(const char *text, const char *words);
+
+/* A cell that names a zone. The process's own gives ZONE_UNSTATED. */
+bool stamp_parse_zone(const char *text, struct stamp_zone *out);
