@@ -5,6 +5,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 C_FILES := $(shell find src include tests -name '*.[ch]')
 TIDY_STAMPS := $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
 SHELL_SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci deploy tests)
+PYTHON_PATHS = deploy tests $(shell grep -rlE '^\#!.*python3$$' --exclude='*.py' deploy tests)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-chart format
 
@@ -28,8 +29,8 @@ lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)
 
 lint-python:
-	@ruff check --quiet deploy tests
-	@ruff format --check --quiet deploy tests
+	@ruff check --quiet $(PYTHON_PATHS)
+	@ruff format --check --quiet $(PYTHON_PATHS)
 	@mypy --strict --no-error-summary --explicit-package-bases --ignore-missing-imports deploy
 
 lint-chart:
@@ -37,4 +38,4 @@ lint-chart:
 
 format:
 	clang-format -i $(C_FILES)
-	ruff format --quiet deploy tests
+	ruff format --quiet $(PYTHON_PATHS)

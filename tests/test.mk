@@ -1,7 +1,21 @@
 # `make test` installs what is missing, then runs the unit and the end-to-end tests.
 
-.PHONY: test
+KUBERNETES_VERSIONS := 1.30 1.31 1.32 1.33 1.34
+
+.PHONY: test test-e2e test-matrix
 
 test:
 	@deploy/setup test
-	@$(MAKE) --no-print-directory all test-unit
+	@$(MAKE) --no-print-directory test-unit build/asan/andreas all
+	@$(MAKE) --no-print-directory test-e2e
+
+# TESTS="word..." picks tests by name. They run the build that has ASan and UBSan.
+test-e2e: all build/asan/andreas
+	@ANDREAS_BINARY=build/asan/andreas tests/e2e/run $(TESTS)
+
+test-matrix: all build/asan/andreas
+	@for version in $(KUBERNETES_VERSIONS); do \
+		echo "Kubernetes $$version"; export KUBERNETES=$$version; \
+		deploy/setup test && $(MAKE) --no-print-directory test-e2e || failed="$$failed $$version"; \
+	done; \
+	test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }

@@ -21,6 +21,7 @@ _GROUPS = {
     "apis/apps/v1": "deployments replicasets",
     "apis/batch/v1": "cronjobs jobs",
     "apis/coordination.k8s.io/v1": "leases",
+    "apis/networking.k8s.io/v1": "networkpolicies",
     "apis/policy/v1": "poddisruptionbudgets",
     "apis/rbac.authorization.k8s.io/v1": "clusterrolebindings clusterroles rolebindings roles",
     "apis/scheduling.k8s.io/v1": "priorityclasses",
@@ -30,6 +31,7 @@ _PATCH_TYPES = {
     "merge": "application/merge-patch+json",
     "strategic": "application/strategic-merge-patch+json",
     "json": "application/json-patch+json",
+    "apply": "application/apply-patch+yaml",
 }
 
 
@@ -48,6 +50,8 @@ def path(resource: str, namespace: str = "", name: str = "", **query: str) -> st
 
 def resource_of(manifest: Json) -> str:
     kind: str = manifest["kind"].lower()
+    if kind.endswith("y"):
+        return f"{kind[:-1]}ies"
     return kind + ("es" if kind.endswith("s") else "s")
 
 

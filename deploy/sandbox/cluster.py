@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from .kubelet import Kubelet
 from .process import ROOT, Ports, run
 from .system_node import LocalPod, SystemNode
 from .wait import SandboxError, wait_until
-from .workload import Timing, duration_s
+from .workload import Timing
 
 CHART = ROOT / "charts/andreas"
 RELEASE = "andreas"
@@ -116,7 +116,16 @@ class Sandbox:
         return [crash for each in containers if each.name == "andreas" for crash in each.crashes]
 
     def create_namespace(self, name: str, labels: dict[str, str] | None = None) -> None:
+        """The user "tenant" gets the role `edit` in it."""
         self.api.create({"kind": "Namespace", "metadata": {"name": name, "labels": labels}})
+        if name != NAMESPACE:
+            binding = {
+                "kind": "RoleBinding",
+                "metadata": {"name": "tenant"},
+                "roleRef": {"kind": "ClusterRole", "name": "edit"},
+                "subjects": [{"kind": "User", "name": "tenant"}],
+            }
+            self.api.create(binding, name)
         account = path("serviceaccounts", name, "default")
         wait_until(lambda: self.api.get(account), f"the ServiceAccount of {name}")
 
@@ -129,20 +138,34 @@ class Sandbox:
     ) -> None:
         """Installs or upgrades the chart with these values over `base_values`."""
         merged = merge(self.base_values, values or {})
-        restart_s = duration_s(str(merged["config"].get("jobs", {}).get("restartTime", "")))
-        timing = self.kubelet.timing
-        restart_s = Timing.restart_s if restart_s is None else restart_s
-        self.kubelet.timing = Timing(timing.speedup, restart_s, timing.runtime_s)
+        self._follow(merged["config"])
         self.helm(
             "upgrade", "--install", RELEASE, str(chart), "-f-", *args, stdin=json.dumps(merged)
         )
         if wait:
             self.wait_ready()
 
-    def scale(self, replicas: int) -> None:
-        target = path("deployments", NAMESPACE, f"{RELEASE}/scale")
-        self.api.patch(target, {"spec": {"replicas": replicas}})
-        self.wait_ready()
+    def configure(self, config: Json, files: Mapping[str, str] | None = None) -> None:
+        """Quicker than `install` with the values `config` and `configFiles`, to the same effect."""
+        merged = merge(self.base_values["config"], config)
+        self._follow(merged)
+        self.write_config_files({"config.yaml": json.dumps(merged, indent=2), **(files or {})})
+
+    def write_config_files(self, files: Mapping[str, str]) -> None:
+        """Returns once the pods have them. It writes as Helm, so that upgrades see no conflict."""
+        name = f"{RELEASE}-config"
+        metadata = self.api.get(path("configmaps", NAMESPACE, name))["metadata"]
+        kept = {key: metadata[key] for key in ("name", "labels", "annotations")}
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": kept, "data": dict(files)}
+        target = path("configmaps", NAMESPACE, name, fieldManager="helm", force="true")
+        self.api.patch(target, manifest, "apply")
+        wanted = {key: text.encode() for key, text in files.items()}
+        wait_until(lambda: wanted.items() <= self.system.files["configmaps", name].items(), name)
+        for replica in self.replicas:
+            replica.sync_volumes()
+
+    def _follow(self, config: Json) -> None:
+        self.kubelet.timing = Timing.read(config, self.kubelet.timing.runtime_s)
 
     def wait_ready(self) -> None:
         """Waits until the rollout is over, the old pods are gone and the new ones are ready."""
@@ -167,6 +190,11 @@ class Sandbox:
         except SandboxError as error:
             tails = [container.tail() for container in self.system.containers]
             raise SandboxError("\n".join([str(error), *tails])) from None
+
+    def wait_gone(self) -> None:
+        """After an uninstall."""
+        pods = path("pods", NAMESPACE, labelSelector="app.kubernetes.io/component=scheduler")
+        wait_until(lambda: not self.api.items(pods), "the chart's pods to go")
 
     def command(
         self, *command: str, user: str = "admin", stdin: str = "", check: bool = True

@@ -11,6 +11,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .api import Api, Json, Watch, path
@@ -63,8 +64,10 @@ class _Checkpoints:
 
     shared: bool
     left: list[float] = field(default_factory=list)
+    starts: int = 0
 
     def take(self) -> float | None:
+        self.starts += 1
         if not self.left:
             return None
         return max(self.left) if self.shared else self.left.pop()
@@ -138,7 +141,7 @@ class Kubelet:
 
     def _node_deleted(self, uid: str) -> None:
         """Does at once what the pod garbage collector would do after a minute."""
-        name = self._node_names.pop(uid)
+        name = self._node_names.pop(uid, "")
         self._nodes.pop(name, None)
         for pod in list(self._pods.values()):
             if pod.run.node == name and pod.run.end is None:
@@ -166,7 +169,6 @@ class Kubelet:
                 self._refuse(pod, f"{self._used_gpus[name]} of {node.gpus} are in use")
             else:
                 self._used_gpus[name] += gpus
-                self.runs.append(run)
                 self._enqueue(pod, lambda: self._start(pod, manifest, node))
         return pod
 
@@ -182,7 +184,7 @@ class Kubelet:
         pod.status.running()
         job = self._job(run)
         annotations = manifest["metadata"].get("annotations", {})
-        pods, requested, resumed = 1, run.gpus, None
+        pods, requested, resumed, first = 1, run.gpus, None, True
         if job:
             spec = job["spec"]
             annotations = {**job["metadata"].get("annotations", {}), **annotations}
@@ -193,13 +195,34 @@ class Kubelet:
             with self._lock:
                 saved = self._checkpoints.setdefault(job["metadata"]["uid"], _Checkpoints(gang))
                 pod.checkpoints, resumed = saved, saved.take()
+                first = saved.starts == 1
         placement = Placement(node.gpu_type, node.speed, run.gpus, pods, requested)
         workload = Workload.read(annotations, placement, self.timing)
         pod.progress = resumed or 0
         pod.working_since = run.start + (0 if resumed is None else workload.restart_s)
         pod.workload = workload
+        self.runs.append(run)
         remaining_s = workload.runtime_s * max(1 - pod.progress, 1e-9)
         self._exit_at(pod, pod.working_since + remaining_s, workload.exit_code)
+        if first:
+            self._exit_at(pod, run.start + workload.crash_s, 1)
+        self._report_later(pod, workload)
+
+    def _report_later(self, pod: _Pod, workload: Workload) -> None:
+        if workload.report_s < math.inf:
+            when = max(time.time(), pod.working_since) + workload.report_s
+            self._timers.at(when, lambda: self._enqueue(pod, lambda: self._report(pod, workload)))
+
+    def _report(self, pod: _Pod, workload: Workload) -> None:
+        run = pod.run
+        if run.end is not None or run.stopped:
+            return
+        progress = min(pod.progress + (time.time() - pod.working_since) / workload.runtime_s, 1)
+        target = path("jobs" if run.job else "pods", run.namespace, run.job or run.pod)
+        annotations = {"andreas.io/progress": f"{progress:.4f}"}
+        with suppress(OSError):
+            self._api.patch(target, {"metadata": {"annotations": annotations}})
+        self._report_later(pod, workload)
 
     def _job(self, run: Run) -> Json | None:
         if not run.job:

@@ -81,23 +81,29 @@ class LocalPod:
 
     def rotate_token(self) -> None:
         target = path("serviceaccounts", NAMESPACE, f"{self._spec['serviceAccountName']}/token")
-        request = {"spec": {"expirationSeconds": _TOKEN_LIFE_S}}
+        holder = {"kind": "Pod", "apiVersion": "v1", "name": self.name}
+        request = {"spec": {"expirationSeconds": _TOKEN_LIFE_S, "boundObjectRef": holder}}
         reply = wait_until(lambda: self._node.plane.api.request("POST", target, request), "a token")
         (self._folder / "token.new").write_text(reply["status"]["token"])
         (self._folder / "token.new").replace(self._folder / "token")
 
+    def route_api(self, port: int) -> None:
+        """From its next start, andreas reaches the API server through this port."""
+        kubeconfig = self._folder / "andreas.kubeconfig"
+        self._node.plane.write_kubeconfig(kubeconfig, self._folder / "token", port)
+
     def sync_volumes(self) -> bool:
         """False while a ConfigMap or Secret is missing."""
-        sources = {
-            volume["name"]: self._node.files.get(
-                ("configmaps", volume["configMap"]["name"])
-                if "configMap" in volume
-                else ("secrets", volume["secret"]["secretName"])
-            )
-            for volume in self._spec.get("volumes", [])
-            if "configMap" in volume or "secret" in volume
-        }
         with self._volume_lock:
+            sources = {
+                volume["name"]: self._node.files.get(
+                    ("configmaps", volume["configMap"]["name"])
+                    if "configMap" in volume
+                    else ("secrets", volume["secret"]["secretName"])
+                )
+                for volume in self._spec.get("volumes", [])
+                if "configMap" in volume or "secret" in volume
+            }
             for name, files in sources.items():
                 if files is not None:
                     _publish(self._folder / name, files)
@@ -147,8 +153,7 @@ class LocalPod:
         plane = self._node.plane
         program = spec.get("command", ["andreas"])[0]
         kubeconfig = self._folder / f"{spec['name']}.kubeconfig"
-        api_port = self._node.andreas_api_port if program == "andreas" else plane.port
-        plane.write_kubeconfig(kubeconfig, self._folder / "token", api_port)
+        plane.write_kubeconfig(kubeconfig, self._folder / "token", plane.port)
         # The pod's name is the only field that the chart puts in a variable.
         env = {each["name"]: each.get("value", self.name) for each in spec.get("env", [])}
         args = [self._localise(arg, spec, env) for arg in spec.get("args", [])]
@@ -191,7 +196,6 @@ class SystemNode:
 
     def __init__(self, plane: ControlPlane, ports: Ports, closed: threading.Event) -> None:
         self.plane, self.ports, self.closed = plane, ports, closed
-        self.andreas_api_port = plane.port
         self.pods: dict[str, LocalPod] = {}  # by UID, also those that have ended
         self.files: dict[tuple[str, str], dict[str, bytes]] = {}
         self.addresses: dict[str, str] = {}

@@ -7,6 +7,10 @@ apart from what andreas is told:
     runtime-factor   multiplies the run time
     exit-code        at the end of the run
     stop-time        from SIGTERM to exit, at most the grace period; or "never"
+    crash-after      the Job's first pod exits with 1 after this long
+    report-progress  how often to write andreas.io/progress on the Job
+
+Every duration is divided by the speed-up.
 """
 
 import math
@@ -84,6 +88,13 @@ class Timing:
     restart_s: float = 60
     runtime_s: float = math.inf
 
+    @classmethod
+    def read(cls, config: Json, runtime_s: float) -> "Timing":
+        """Follows andreas's configuration."""
+        restart_s = duration_s(str(config.get("jobs", {}).get("restartTime", "")))
+        speedup = config.get("simulation", {}).get("speedup", 1)
+        return cls(speedup, cls.restart_s if restart_s is None else restart_s, runtime_s)
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -94,6 +105,8 @@ class Workload:
     checkpoint_s: float | None
     stop_s: float
     exit_code: int
+    crash_s: float
+    report_s: float
 
     @classmethod
     def read(cls, annotations: Mapping[str, str], on: Placement, timing: Timing) -> "Workload":
@@ -110,6 +123,8 @@ class Workload:
             checkpoint_s=wall_s("andreas.io/checkpoint-interval", 0) or None,
             stop_s=wall_s(f"{PREFIX}stop-time", math.inf if never_stops else 0),
             exit_code=int(annotations.get(f"{PREFIX}exit-code", 0)),
+            crash_s=wall_s(f"{PREFIX}crash-after", math.inf),
+            report_s=wall_s(f"{PREFIX}report-progress", math.inf),
         )
 
     def saved_progress(self, worked_s: float, warned: bool) -> float:
