@@ -111,3 +111,19 @@ struct snapshot {
      * it as they come up. */
     double starvation_s;
 };
+
+enum span snapshot_span(const struct snapshot *snap, const int *nodes, int pods);
+
+/* Seconds for the whole job on these nodes, one for each pod. The slowest sets the pace. */
+double snapshot_run_s(const struct snapshot *snap, const struct snapshot_config *config,
+                      const int *nodes);
+
+/* Whether the job may be stopped, moved or resized at now_s. True for one that waits. */
+bool snapshot_movable(const struct snapshot_job *job, double now_s);
+
+/* Whether the job runs on a node that is being evacuated. */
+bool snapshot_must_leave(const struct snapshot *snap, const struct snapshot_job *job);
+
+/* The share of the declared work that is expected to be left. Never zero: a job that overruns is
+ * expected to go on for a part of its overrun. */
+double snapshot_work_left(const struct snapshot_job *job);

@@ -1,0 +1,241 @@
+/* The policies of the ANDREAS paper. All rank a job's configurations alike: those that meet the
+ * deadline by their cost alone on a node, then the others by speed. They differ in the order in
+ * which jobs pick, and in whether running jobs pick again. */
+#include "paper.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/mem.h"
+#include "policies.h"
+
+enum {
+    RG_ROUNDS = 1000,
+    RG_MAX_PLACEMENTS = 20000000,
+    WAITING_PENALTY = 100,
+};
+
+struct paper {
+    const struct snapshot *snap;
+    const struct plan_request *request;
+    struct plan *plan;
+    struct board board;
+    struct board empty;
+    const struct snapshot_node **samples; /* a node of each type, or NULL */
+    int *nodes;                           /* scratch */
+};
+
+static int compare_choices(const void *left, const void *right)
+{
+    const struct paper_choice *a = left, *b = right;
+    if (a->late != b->late)
+        return a->late - b->late;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return a->config < b->config ? -1 : 1;
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    const struct paper_job *a = left, *b = right;
+    if (a->order != b->order)
+        return a->order < b->order ? -1 : 1;
+    return a->index < b->index ? -1 : 1;
+}
+
+static double serving_order(enum policy policy, const struct snapshot_job *job, double lateness_s)
+{
+    switch (policy) {
+    case POLICY_FIFO:
+        return job->submit_s;
+    case POLICY_EDF:
+        return job->deadline_s;
+    case POLICY_PRIORITY:
+        return -job->late_cost_per_s;
+    default:
+        return lateness_s > 0 ? -lateness_s * job->late_cost_per_s : -lateness_s;
+    }
+}
+
+static struct paper_job rank_job(const struct paper *paper, size_t index,
+                                 struct paper_choice *choices)
+{
+    const struct snapshot_job *job = &paper->snap->jobs[index];
+    double slack_s = job->deadline_s - paper->request->now_s, least_s = INFINITY, most_s = 0;
+    size_t count = 0;
+    for (size_t c = 0; c < job->config_count; c++) {
+        const struct snapshot_config *config = &job->configs[c];
+        const struct snapshot_node *sample = paper->samples[config->type];
+        if (!sample)
+            continue;
+        double left_s = fmax(1 - job->done, 1e-9) * config->run_s;
+        double watts = power_watts(&sample->power, config->gpus) * config->pods;
+        bool late = left_s > slack_s;
+        choices[count++] = (struct paper_choice){c,
+                                                 config->type,
+                                                 config->gpus,
+                                                 config->pods,
+                                                 left_s,
+                                                 late,
+                                                 late ? left_s : left_s * watts};
+        least_s = fmin(least_s, left_s);
+        most_s = fmax(most_s, left_s);
+    }
+    qsort(choices, count, sizeof *choices, compare_choices);
+    return (struct paper_job){
+        .index = index,
+        .order = serving_order(paper->request->policy, job, least_s - slack_s),
+        .weight = job->late_cost_per_s,
+        .slack_s = slack_s,
+        .waiting_penalty = WAITING_PENALTY * job->late_cost_per_s * fmax(0, most_s - slack_s),
+        .choices = choices,
+        .choice_count = count,
+    };
+}
+
+static void assign(struct paper *paper, size_t index, size_t config, const int *nodes)
+{
+    const struct snapshot_job *job = &paper->snap->jobs[index];
+    struct plan_job *out = &paper->plan->jobs[index];
+    out->nodes = mem_copy(nodes, (size_t)job->configs[config].pods, sizeof *nodes);
+    out->chosen.config = config;
+    board_take(&paper->board, job, config, nodes);
+}
+
+/* The paper rebuilds every plan from nothing. Where a move is not free, a job that picks the
+ * configuration it has keeps its nodes if it can. */
+static bool stays(const struct paper *paper, const struct snapshot_job *job, size_t config)
+{
+    bool move_costs = job->restart_s > 0 || job->lost_s > 0 || paper->snap->start_delay_s > 0 ||
+                      paper->snap->stop_delay_s > 0;
+    return job->nodes && job->config == config &&
+           (move_costs || paper->snap->nodes[job->nodes[0]].closed) &&
+           board_can_stay(&paper->board, job);
+}
+
+static void serve(struct paper *paper, const struct paper_job *ranked)
+{
+    const struct snapshot_job *job = &paper->snap->jobs[ranked->index];
+    for (size_t i = 0; i < ranked->choice_count; i++) {
+        size_t config = ranked->choices[i].config;
+        if (stays(paper, job, config)) {
+            assign(paper, ranked->index, config, job->nodes);
+            return;
+        }
+        if (board_within_quota(&paper->board, job, config) &&
+            board_fit(&paper->board, job, config, paper->nodes)) {
+            assign(paper, ranked->index, config, paper->nodes);
+            return;
+        }
+    }
+}
+
+static enum plan_reason reason_to_wait(struct paper *paper, const struct snapshot_job *job)
+{
+    enum plan_reason reason = REASON_NEVER_FITS;
+    for (size_t c = 0; c < job->config_count && reason != REASON_NO_ROOM; c++)
+        if (board_fit(&paper->empty, job, c, paper->nodes))
+            reason = board_within_quota(&paper->board, job, c) ? REASON_NO_ROOM : REASON_QUOTA;
+    if (reason != REASON_NEVER_FITS && job->not_before_s > paper->request->now_s)
+        return REASON_NOT_BEFORE;
+    return reason;
+}
+
+static void describe(struct paper *paper, size_t index)
+{
+    const struct snapshot *snap = paper->snap;
+    const struct snapshot_job *job = &snap->jobs[index];
+    struct plan_job *out = &paper->plan->jobs[index];
+    double now_s = paper->request->now_s;
+    if (!out->nodes) {
+        out->reason = reason_to_wait(paper, job);
+        if (job->not_before_s > now_s)
+            paper->plan->replan_s = fmin(paper->plan->replan_s, job->not_before_s);
+        return;
+    }
+    const struct snapshot_config *config = &job->configs[out->chosen.config];
+    bool kept = job->nodes && job->config == out->chosen.config &&
+                !memcmp(job->nodes, out->nodes, (size_t)config->pods * sizeof *out->nodes);
+    struct plan_outlook *chosen = &out->chosen;
+    chosen->known = true;
+    chosen->start_s = kept ? now_s : now_s + snap->start_delay_s;
+    double from_s = kept ? fmax(now_s, job->progress_from_s)
+                         : chosen->start_s + (job->has_run ? job->restart_s : 0);
+    chosen->finish_s = from_s + snapshot_work_left(job) * snapshot_run_s(snap, config, out->nodes);
+    for (int pod = 0; pod < config->pods; pod++) {
+        int node = out->nodes[pod];
+        double watts = power_share_watts(&snap->nodes[node].power,
+                                         board_busy_gpus(&paper->board, node), config->gpus);
+        cost_add_energy(&chosen->cost, &snap->prices, watts, chosen->start_s, chosen->finish_s);
+    }
+    cost_add_lateness(&chosen->cost, chosen->finish_s, job->deadline_s, job->late_cost_per_s);
+}
+
+static void randomize(struct paper *paper, struct paper_job *jobs, size_t count)
+{
+    const struct plan_request *request = paper->request;
+    size_t budget = request->max_steps ? request->max_steps : RG_MAX_PLACEMENTS;
+    size_t rounds = count ? budget / count : RG_ROUNDS;
+    paper->plan->out_of_steps = rounds < RG_ROUNDS;
+    rounds = rounds < RG_ROUNDS ? rounds : RG_ROUNDS;
+    struct rng rng = {request->seed};
+    paper_randomize(&paper->board, request->now_s, jobs, count, rounds, &rng);
+    paper->plan->steps += rounds * count;
+}
+
+static void serve_all(struct paper *paper)
+{
+    const struct snapshot *snap = paper->snap;
+    enum policy policy = paper->request->policy;
+    bool preempts = policy == POLICY_RG || policy == POLICY_GREEDY;
+    double now_s = paper->request->now_s;
+    size_t config_count = 0, count = 0;
+    for (size_t j = 0; j < snap->job_count; j++)
+        config_count += snap->jobs[j].config_count;
+    struct paper_choice *choices = MEM_NEW(struct paper_choice, config_count), *next = choices;
+    struct paper_job *jobs = MEM_NEW(struct paper_job, snap->job_count);
+
+    for (size_t j = 0; j < snap->job_count; j++) {
+        const struct snapshot_job *job = &snap->jobs[j];
+        bool picks = snapshot_movable(job, now_s) && (preempts || snapshot_must_leave(snap, job));
+        if (job->nodes && !picks) {
+            assign(paper, j, job->config, job->nodes);
+            if (job->preemptible && job->locked_until_s > now_s)
+                paper->plan->replan_s = fmin(paper->plan->replan_s, job->locked_until_s);
+        } else if (job->nodes || job->not_before_s <= now_s) {
+            jobs[count++] = rank_job(paper, j, next);
+            next += job->config_count;
+        }
+    }
+    qsort(jobs, count, sizeof *jobs, compare_jobs);
+    if (policy == POLICY_RG)
+        randomize(paper, jobs, count);
+    for (size_t i = 0; i < count; i++)
+        serve(paper, &jobs[i]);
+    paper->plan->steps += count;
+    free(jobs);
+    free(choices);
+}
+
+void paper_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
+{
+    struct paper paper = {
+        .snap = snap,
+        .request = request,
+        .plan = out,
+        .samples = MEM_NEW(const struct snapshot_node *, snap->type_count),
+        .nodes = MEM_NEW(int, plan_most_pods(snap)),
+    };
+    for (size_t n = snap->node_count; n-- > 0;)
+        paper.samples[snap->nodes[n].type] = &snap->nodes[n];
+    board_init(&paper.board, snap);
+    board_init_empty(&paper.empty, snap);
+    serve_all(&paper);
+    for (size_t j = 0; j < snap->job_count; j++)
+        describe(&paper, j);
+    board_clear(&paper.board);
+    board_clear(&paper.empty);
+    free(paper.samples);
+    free(paper.nodes);
+}

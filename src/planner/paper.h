@@ -1,0 +1,31 @@
+/* What the paper's policies share: jobs in the order in which they are served, each with its
+ * configurations ranked. */
+#pragma once
+
+#include "andreas/base/rng.h"
+#include "board.h"
+
+struct paper_choice {
+    size_t config;
+    int type;
+    int gpus;
+    int pods;
+    double left_s;
+    bool late;
+    double rank; /* lower is better among those that are equally late */
+};
+
+struct paper_job {
+    size_t index; /* in the snapshot */
+    double order;
+    double weight;
+    double slack_s;
+    double waiting_penalty; /* its term in the proxy objective if it does not run */
+    struct paper_choice *choices;
+    size_t choice_count;
+};
+
+/* Tries `rounds` random orders of the jobs on what the board has free, and leaves in `jobs` the
+ * one with the least proxy objective, which may be the one that came in. */
+void paper_randomize(const struct board *board, double now_s, struct paper_job *jobs, size_t count,
+                     size_t rounds, struct rng *rng);

@@ -1,0 +1,60 @@
+#include "andreas/planner/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "andreas/base/mem.h"
+#include "policies.h"
+
+static const char *const policy_names[POLICY_COUNT] = {
+    [POLICY_HORIZON] = "horizon", [POLICY_RG] = "rg",   [POLICY_GREEDY] = "greedy",
+    [POLICY_FIFO] = "fifo",       [POLICY_EDF] = "edf", [POLICY_PRIORITY] = "priority",
+};
+
+const char *policy_name(enum policy policy)
+{
+    return policy_names[policy];
+}
+
+bool policy_parse(const char *name, enum policy *out)
+{
+    for (enum policy policy = 0; name && policy < POLICY_COUNT; policy++)
+        if (strcasecmp(name, policy_names[policy]) == 0) {
+            *out = policy;
+            return true;
+        }
+    return false;
+}
+
+size_t plan_most_pods(const struct snapshot *snap)
+{
+    int most = 1;
+    for (size_t j = 0; j < snap->job_count; j++)
+        for (size_t c = 0; c < snap->jobs[j].config_count; c++)
+            if (snap->jobs[j].configs[c].pods > most)
+                most = snap->jobs[j].configs[c].pods;
+    return (size_t)most;
+}
+
+void plan_build(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
+{
+    *out = (struct plan){
+        .jobs = MEM_NEW(struct plan_job, snap->job_count),
+        .job_count = snap->job_count,
+        .replan_s = INFINITY,
+    };
+    struct plan_request greedy = *request;
+    if (greedy.policy == POLICY_HORIZON)
+        greedy.policy = POLICY_EDF;
+    paper_plan(snap, &greedy, out);
+}
+
+void plan_clear(struct plan *plan)
+{
+    for (size_t j = 0; j < plan->job_count; j++)
+        free(plan->jobs[j].nodes);
+    free(plan->jobs);
+    free(plan->memory);
+    *plan = (struct plan){0};
+}

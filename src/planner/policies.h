@@ -1,0 +1,10 @@
+/* The policies behind plan_build(). Each fills a plan whose jobs are allocated and zeroed. */
+#pragma once
+
+#include "andreas/planner/plan.h"
+
+/* fifo, edf, priority, greedy and rg. */
+void paper_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
+
+/* The most pods of any configuration in the snapshot. */
+size_t plan_most_pods(const struct snapshot *snap);
