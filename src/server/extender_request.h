@@ -1,0 +1,32 @@
+/* Decodes kube-scheduler's requests. As in Go, the keys of the envelope match in any letter case.
+ */
+#pragma once
+
+#include "andreas/cluster/binder.h"
+#include "andreas/cluster/placement.h"
+#include "andreas/server/http.h"
+
+enum {
+    EXTENDER_MAX_NODES = 100000
+};
+
+/* Start from {0} and clear it whatever the result. It borrows the HTTP body. */
+struct extender_request {
+    json_t *document;
+    struct placement placement;
+    bool whole_nodes;       /* nodeCacheCapable is false */
+    bool scanned;           /* the names need no escaping; otherwise they end with NUL */
+    json_t *victim_uids;    /* preempt: an array of UIDs for each offer */
+    json_t *pdb_violations; /* preempt: a count for each offer */
+    struct bind_request bind;
+};
+
+/* For filter and prioritize. */
+enum status extender_read_offers(const struct http_request *http, struct extender_request *out,
+                                 struct error *err);
+enum status extender_read_victims(const struct http_request *http, struct extender_request *out,
+                                  struct error *err);
+enum status extender_read_bind(const struct http_request *http, struct extender_request *out,
+                               struct error *err);
+
+void extender_request_clear(struct extender_request *request);
