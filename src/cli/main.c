@@ -13,6 +13,7 @@ static const struct command {
     /* Offline tools */
 
     /* Run-time models */
+    {"profile", command_profile, "fit and query run-time profiles and network fabrics"},
 
     {NULL, NULL, NULL},
 };

@@ -39,7 +39,7 @@ static void read_bytes(struct fields *fields, const char *key, double *out)
     int64_t bytes = 0;
     if (!text)
         fields_number(fields, key, 0, 1e18, out);
-    else if (quantity_parse(text, 0, &bytes) && bytes >= 0)
+    else if (quantity_parse(text, 1, &bytes))
         *out = (double)bytes;
     else
         fields_fail(fields, key, "\"%.40s\" is not a size; write one like 440M or 16Gi", text);

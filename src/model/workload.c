@@ -169,6 +169,14 @@ void workload_clear(struct workload *workload)
     *workload = (struct workload){0};
 }
 
+bool workload_has_type(const struct workload *workload, const char *gpu_type)
+{
+    for (size_t i = 0; i < workload->learned.run_count; i++)
+        if (strcasecmp(workload->learned.runs[i].gpu_type, gpu_type) == 0)
+            return true;
+    return find_fit(workload, gpu_type) != NULL;
+}
+
 /* Predicting */
 
 struct source {

@@ -86,6 +86,9 @@ struct prediction {
 void workload_fit(struct workload *workload, const struct sample *samples, size_t count);
 void workload_clear(struct workload *workload);
 
+/* Whether a sample or a learned run is of this type. */
+bool workload_has_type(const struct workload *workload, const char *gpu_type);
+
 /* Takes microseconds, allocates nothing, and includes the learned runs. */
 enum prediction_result workload_predict(const struct workload_query *query,
                                         const struct run_config *config, struct prediction *out);
