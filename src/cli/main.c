@@ -15,6 +15,10 @@ static const struct command {
     /* Run-time models */
     {"profile", command_profile, "fit and query run-time profiles and network fabrics"},
 
+    /* The chart's hooks */
+    {"check", command_check, "wait until the service is ready (helm test)"},
+    {"release", command_release, "resume everything that andreas holds (helm uninstall)"},
+
     {NULL, NULL, NULL},
 };
 

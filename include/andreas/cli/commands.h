@@ -12,3 +12,6 @@ int command_simulate(int argc, char **argv);
 int command_generate(int argc, char **argv);
 
 int command_profile(int argc, char **argv);
+
+int command_check(int argc, char **argv);
+int command_release(int argc, char **argv);

@@ -1,0 +1,79 @@
+"""`andreas release` and `andreas check`, with the service absent."""
+
+import unittest
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from deploy.sandbox.process import HOST
+from deploy.sandbox.wait import spawn
+from harness import ClusterTest, job, pod, run
+
+SUSPENDED = {"suspend": True}
+
+
+def gated(*names):
+    return {"schedulingGates": [{"name": name} for name in names]}
+
+
+class ReleaseTest(ClusterTest):
+    values = None
+
+    def suspended(self):
+        jobs = self.api.items(self.path("jobs"))
+        return [each["metadata"]["name"] for each in jobs if each["spec"]["suspend"]]
+
+    def test_only_what_andreas_holds_is_released(self):
+        self.create(
+            job("queued", spec=SUSPENDED, queued=True),
+            job("on-hold", spec=SUSPENDED, queued=True, hold=True),
+            job("paused", spec=SUSPENDED),
+            pod("gated", spec=gated("andreas.io/plan")),
+            pod("gated-twice", spec=gated("andreas.io/plan", "example.com/quota")),
+        )
+        self.assertIn("queued released (dry run)", self.release("--dry-run"))
+        self.assertEqual(self.suspended(), ["on-hold", "paused", "queued"])
+
+        self.assertIn("on-hold stays on hold", self.release())
+        self.assertEqual(self.suspended(), ["on-hold", "paused"])
+        self.assertNotIn("schedulingGates", self.get("pods", "gated")["spec"])
+        gates = self.get("pods", "gated-twice")["spec"]["schedulingGates"]
+        self.assertEqual(gates, [{"name": "example.com/quota"}])
+        self.assertIn("nothing to release", self.release())
+
+    def test_the_wait_does_not_count_against_the_active_deadline(self):
+        self.create(job("train", spec={**SUSPENDED, "activeDeadlineSeconds": 600}, queued=True))
+        self.wait_condition("train", "Suspended")
+        self.patch("jobs", "train/status", {"status": {"startTime": "2020-01-01T00:00:00Z"}})
+        self.release()
+        self.wait(lambda: self.get("jobs", "train")["status"].get("active"), "a pod")
+
+    def test_a_refusal_is_a_failure(self):
+        result = self.command("andreas", "release", user="tenant", check=False)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("forbidden", result.stderr)
+
+    def release(self, *args):
+        return self.command("andreas", "release", *args).stdout
+
+
+class CheckTest(unittest.TestCase):
+    def check(self, statuses, timeout):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response_only(statuses.pop(0))
+                self.end_headers()
+                self.wfile.write(b"the cache is filling\n" * 50)
+
+        with HTTPServer((HOST, 0), Handler) as server:
+            spawn(server.serve_forever, 0.02)
+            url = f"--url=http://{HOST}:{server.server_port}/readyz"
+            result = run(["andreas", "check", url, f"--timeout={timeout}"], check=False)
+            server.shutdown()
+        return result
+
+    def test_it_waits_for_200(self):
+        self.assertEqual(self.check([503, 200], "30s").returncode, 0)
+
+    def test_it_fails_with_the_last_answer(self):
+        result = self.check([503], "0")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("503 the cache is filling", result.stderr)
