@@ -35,6 +35,8 @@ lint-python:
 
 lint-chart:
 	@helm lint --strict --quiet --kube-version 1.34.0 charts/andreas
+	@deploy/manifests/render | diff -u deploy/manifests/andreas.yaml - || \
+		{ echo "deploy/manifests has drifted from the chart; run make manifests"; exit 1; }
 
 format:
 	clang-format -i $(C_FILES)

@@ -6,7 +6,7 @@ KUBERNETES_VERSIONS := 1.30 1.31 1.32 1.33 1.34
 
 test:
 	@deploy/setup test
-	@$(MAKE) --no-print-directory test-unit build/asan/andreas all
+	@$(MAKE) --no-print-directory test-unit build/asan/andreas all test-dist
 	@$(MAKE) --no-print-directory test-e2e
 
 # TESTS="word..." picks tests by name. They run the build that has ASan and UBSan.

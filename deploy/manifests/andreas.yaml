@@ -1,0 +1,509 @@
+# Generated from charts/andreas by `make manifests`. Set both images in kustomization.yaml.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: andreas
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: andreas
+      app.kubernetes.io/instance: andreas
+      app.kubernetes.io/component: scheduler
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: andreas
+  name: andreas-keys
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+type: Opaque
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: andreas
+  name: andreas-config
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    {}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: andreas
+  name: andreas-scheduler
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+data:
+  scheduler.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    clientConnection:
+      burst: 400
+      qps: 200
+    leaderElection:
+      leaderElect: true
+      resourceNamespace: andreas
+      resourceName: andreas-scheduler
+      leaseDuration: 15s
+      renewDeadline: 10s
+      retryPeriod: 2s
+    enableProfiling: false
+    # A sample of the nodes would often miss the planned one.
+    percentageOfNodesToScore: 100
+    profiles:
+      - schedulerName: andreas
+    extenders:
+      - urlPrefix: http://127.0.0.1:8888
+        filterVerb: filter
+        prioritizeVerb: prioritize
+        bindVerb: bind
+        preemptVerb: preempt
+        # One point from andreas counts 10 x weight, more than all the built-in scores together.
+        weight: 200
+        nodeCacheCapable: true
+        ignorable: false
+        httpTimeout: 30s
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: andreas
+  name: andreas-summary
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: andreas-edit
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [andreas.io]
+    resources: [workloadprofiles]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: andreas-view
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [andreas.io]
+    resources: [workloadprofiles]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/binding, events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [andreas-ledger]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [batch]
+    resources: [jobs/status]
+    verbs: [patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [andreas.io]
+    resources: [workloadprofiles]
+    verbs: [list, watch]
+  - apiGroups: [andreas.io]
+    resources: [workloadprofiles/status]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [andreas]
+    verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "andreas"}
+subjects:
+  - kind: ServiceAccount
+    namespace: andreas
+    name: andreas
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: andreas-kube-scheduler
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - kind: ServiceAccount
+    namespace: andreas
+    name: andreas
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: andreas-volume-scheduler
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - kind: ServiceAccount
+    namespace: andreas
+    name: andreas
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: andreas
+  name: andreas-summary
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [andreas-summary]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # Creating a Lease cannot be limited by name; system:kube-scheduler grants it.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [andreas-planner, andreas-scheduler]
+    verbs: [get, update, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [andreas-keys]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [andreas-summary]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: andreas
+  name: andreas-summary
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: andreas-summary}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: kube-system
+  name: andreas-authentication-reader
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "extension-apiserver-authentication-reader"}
+subjects:
+  - kind: ServiceAccount
+    namespace: andreas
+    name: andreas
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "andreas"}
+subjects:
+  - kind: ServiceAccount
+    namespace: andreas
+    name: andreas
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/component: scheduler
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+    - {name: metrics, port: 9090, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: andreas
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 2
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: andreas
+      app.kubernetes.io/instance: andreas
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: scheduler
+        app.kubernetes.io/instance: andreas
+        app.kubernetes.io/name: andreas
+      annotations:
+        kubectl.kubernetes.io/default-container: andreas
+        checksum/read-at-start: b2c193bcca6246fa73a89c9d9ee17b768238f275f0d2f39c67aa5844cda09c36
+    spec:
+      serviceAccountName: andreas
+      terminationGracePeriodSeconds: 35
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: andreas
+                    app.kubernetes.io/instance: andreas
+                    app.kubernetes.io/component: scheduler
+      containers:
+        - name: andreas
+          image: "andreas:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 200m
+              memory: 128Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          args:
+            - serve
+            - --name=andreas
+            - --namespace=andreas
+            - --identity=$(POD_NAME)
+            - --config=/etc/andreas/config.yaml
+            - --extender-address=127.0.0.1:8888
+            - --metrics-address=:9090
+            - --plan-address=127.0.0.1:8890
+            - --webhook-address=:9443
+            - --lease-duration=15s
+            - --kube-api-qps=100
+            - --kube-api-burst=200
+            - --log-level=info
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: metrics, containerPort: 9090}
+            - {name: webhook, containerPort: 9443}
+            - {name: plan, containerPort: 8890}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 2
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          volumeMounts:
+            - {name: config, mountPath: /etc/andreas, readOnly: true}
+        - name: kube-scheduler
+          image: "registry.k8s.io/kube-scheduler:v1.34.3"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+          resources:
+            requests:
+              cpu: 200m
+              memory: 256Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/kube-scheduler/scheduler.yaml
+            - --secure-port=10259
+          ports:
+            - {name: scheduler, containerPort: 10259}
+          # This asks andreas: beside an unready andreas, kube-scheduler must give up its Lease.
+          livenessProbe:
+            httpGet: {path: /readyz, port: 9090}
+            initialDelaySeconds: 10
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 3
+          readinessProbe:
+            httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          volumeMounts:
+            - {name: scheduler, mountPath: /etc/kube-scheduler, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: andreas-config}
+        - name: scheduler
+          configMap: {name: andreas-scheduler}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: andreas
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+webhooks:
+  # Fails open: andreas adopts a Job that it missed.
+  - name: job.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /mutate-job
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: scheduled-by-andreas
+        expression: has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas'
+  # Fails closed: a pod's GPU count cannot be mended later, and a refused pod is tried again.
+  - name: pod.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /mutate-pod
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: scheduled-by-andreas
+        expression: has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas'
+      - name: created-or-ungated
+        expression: >-
+          request.operation == 'CREATE' ||
+          (has(oldObject.spec.schedulingGates) && oldObject.spec.schedulingGates.exists(g, g.name == 'andreas.io/plan') &&
+          !(has(object.spec.schedulingGates) && object.spec.schedulingGates.exists(g, g.name == 'andreas.io/plan')))
