@@ -1,0 +1,71 @@
+"""Runs a local cluster with andreas and simulated GPU nodes until Ctrl-C."""
+
+import argparse
+import shlex
+import time
+from pathlib import Path
+
+from .cluster import Sandbox
+from .process import HOST, ROOT, tool
+from .showroom import run_main, showroom
+from .wait import SandboxError
+
+_GUIDE = """
+In another terminal:
+
+  . {script}
+  kubectl apply -f deploy/examples/overnight.yaml
+  kubectl describe job overnight
+  kubectl andreas queue
+
+No container runs: a pod holds its GPUs for its andreas.io/runtime, or for an hour without one.
+andreas shortens durations alike, but the times of day that it prints are on the real clock.
+
+Plan     http://{host}:{plan}/
+Metrics  http://{host}:{metrics}/metrics
+Logs     {logs}
+
+Ctrl-C stops and removes everything."""
+
+
+def write_script(sandbox: Sandbox, script: Path) -> None:
+    programs = sandbox.folder / "bin"
+    programs.mkdir()
+    for name in ("kubectl", "helm", "andreas", "kubectl-andreas"):
+        (programs / name).symlink_to(tool(name.removeprefix("kubectl-")))
+    kubeconfig = shlex.quote(str(sandbox.plane.kubeconfig("admin")))
+    script.write_text(f'export KUBECONFIG={kubeconfig} PATH={shlex.quote(str(programs))}:"$PATH"\n')
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python3 -m deploy.sandbox", description=__doc__)
+    parser.add_argument("--speedup", type=int, default=60, help="1 to 3600 (default 60)")
+    parser.add_argument(
+        "--script",
+        type=Path,
+        default=ROOT / "build/sandbox.env",
+        help="where to write the shell lines that point kubectl at it",
+    )
+    args = parser.parse_args()
+    if not 1 <= args.speedup <= 3600:
+        parser.error(f"--speedup {args.speedup} is not from 1 to 3600")
+    with showroom(args.speedup) as room:
+        sandbox, replica = room.sandbox, room.sandbox.replicas[0]
+        write_script(sandbox, args.script)
+        guide = _GUIDE.format(
+            script=shlex.quote(str(args.script)),
+            host=HOST,
+            plan=replica.port("plan"),
+            metrics=replica.port("metrics"),
+            logs=sandbox.plane.logs,
+        )
+        print(f"\n{room.describe()}\n{guide}", flush=True)
+        try:
+            while not sandbox.crashes:
+                time.sleep(0.5)
+            raise SandboxError(sandbox.crashes[0])
+        finally:
+            args.script.unlink(missing_ok=True)
+
+
+run_main(main)

@@ -1,0 +1,109 @@
+"""`make demo`: submits example Jobs to the sandbox, and tells what andreas does with them."""
+
+import json
+import shutil
+import textwrap
+import time
+
+from . import baseline
+from .api import Json, path
+from .process import ROOT
+from .showroom import HOUR_S, Showroom, run_main, showroom, time_of_day
+from .wait import SandboxError
+
+_SPEEDUP = 720
+_PATIENCE_S = 14 * HOUR_S
+_NAMESPACE = "default"
+# By the simulated second at which they are submitted.
+_ARRIVALS = {0: ["simple", "overnight", "elastic", "resumable"], HOUR_S: ["urgent"]}
+_ENDED = ("Succeeded", "Failed")
+
+
+def _status(job: Json) -> Json:
+    status: Json = json.loads(job["metadata"]["annotations"].get("andreas.io/status", "{}"))
+    return status
+
+
+class Narrator:
+    """Prints each Job's changes of state, in andreas's words."""
+
+    def __init__(self, room: Showroom) -> None:
+        self._room = room
+        self._states: dict[str, str] = {}
+
+    def say(self, subject: str, text: str) -> None:
+        lead = f"{time_of_day(self._room.elapsed_s(time.time()))}  {subject:10} "
+        width = max(shutil.get_terminal_size((100, 24)).columns, 60)
+        lines = textwrap.fill(text, width, initial_indent=lead, subsequent_indent=" " * len(lead))
+        print(lines, flush=True)
+
+    def follow(self, jobs: list[Json]) -> None:
+        for job in jobs:
+            name, status = job["metadata"]["name"], _status(job)
+            if status and self._states.get(name) != status["state"]:
+                self._states[name] = status["state"]
+                self.say(name, f"{status['state']}: {status['message']}")
+
+
+def play(room: Showroom) -> list[Json]:
+    """Returns the Jobs once all have ended."""
+    narrator, due = Narrator(room), dict(_ARRIVALS)
+    while (now_s := room.elapsed_s(time.time())) < _PATIENCE_S:
+        if room.sandbox.crashes:
+            raise SandboxError(room.sandbox.crashes[0])
+        if due and min(due) <= now_s:
+            files = [f"{name}.yaml" for name in due.pop(min(due))]
+            narrator.say("kubectl", f"apply -f {','.join(files)}")
+            room.sandbox.kubectl("apply", *(f"-f{ROOT}/deploy/examples/{file}" for file in files))
+        jobs = room.sandbox.api.items(path("jobs", _NAMESPACE))
+        narrator.follow(jobs)
+        if not due and all(_status(job).get("state") in _ENDED for job in jobs):
+            return jobs
+        time.sleep(0.1)
+    raise SandboxError(f"the Jobs have not ended\n{room.sandbox.replicas[0].andreas.tail()}")
+
+
+def print_runs(room: Showroom, jobs: list[Json]) -> None:
+    print(f"\n{'JOB':11}{'NODE':8}{'GPUS':10}{'RAN':30}{'KWH':>5}{'POWER':>7}{'LATE':>6}")
+    for job in jobs:
+        name, accounts = job["metadata"]["name"], _status(job)["accounts"]
+        runs = [run for run in room.sandbox.kubelet.runs if run.job == name]
+        spans = ", ".join(
+            "-".join(time_of_day(room.elapsed_s(when or 0)) for when in (run.start, run.end))
+            for run in runs
+        )
+        print(
+            f"{name:11}{runs[-1].node:8}{f'{runs[-1].gpus} x {runs[-1].gpu_type}':10}{spans:30}"
+            f"{accounts['kWh']:5.1f}{accounts['energyCost']:7.2f}{accounts['lateCost']:6.2f}"
+        )
+
+
+def print_costs(room: Showroom, jobs: list[Json]) -> None:
+    submitted = {name: at for at, names in _ARRIVALS.items() for name in names}
+    arrivals = [(job, submitted[job["metadata"]["name"]]) for job in jobs]
+    fifo = baseline.simulate("fifo", arrivals, room.sandbox.folder)
+    accounts = [_status(job)["accounts"] for job in jobs]
+    costs = {
+        "andreas, as run above": [
+            sum(a[key] for a in accounts) for key in ("energyCost", "lateCost")
+        ],
+        "FIFO, in the simulator": [fifo["energy_cost"], fifo["late_cost"]],
+    }
+    print()
+    for label, (power, late) in costs.items():
+        print(
+            f"{label:24}{power + late:6.2f} EUR = {power:.2f} for power + {late:.2f} for lateness"
+        )
+
+
+def main() -> None:
+    with showroom(_SPEEDUP) as room:
+        print(f"\n{room.describe()}\n", flush=True)
+        jobs = play(room)
+        print_runs(room, jobs)
+        print_costs(room, jobs)
+    print("\nEverything has stopped. `make sandbox` keeps such a cluster up for your own Jobs.")
+
+
+if __name__ == "__main__":
+    run_main(main)

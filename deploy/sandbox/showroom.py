@@ -1,0 +1,96 @@
+"""The cluster of `make demo` and `make sandbox`: four nodes, at 19:00, before cheap power."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from .api import Json
+from .cluster import Sandbox, merge
+from .nodes import A100, T4, V100, node
+from .pod_status import timestamp
+from .wait import SandboxError, wait_until
+
+HOUR_S, DAY_S = 3600, 86400
+NODES = {"t4-1": (T4, 2), "v100-1": (V100, 4), "v100-2": (V100, 2), "a100-1": (A100, 2)}
+PUE, RESTART_S, RUNTIME_ERROR = 1.33, 60, 0.13
+OPENS_S, NIGHT_S, MORNING_S = 19 * HOUR_S, 22 * HOUR_S, 30 * HOUR_S
+DAY_PRICE, NIGHT_PRICE = 0.32, 0.08
+
+_CONFIG = {
+    "energy": {"pue": PUE},
+    "jobs": {"restartTime": f"{RESTART_S}s", "runTimeError": RUNTIME_ERROR},
+}
+
+
+def tariff(days: int) -> list[tuple[int, float]]:
+    """Each price, with the simulated second from the opening at which it begins."""
+    changes = ((NIGHT_S, NIGHT_PRICE), (MORNING_S, DAY_PRICE))
+    later = [(day * DAY_S + at - OPENS_S, price) for day in range(days) for at, price in changes]
+    return [(0, DAY_PRICE), *later]
+
+
+def time_of_day(elapsed_s: float) -> str:
+    return time.strftime("%H:%M", time.gmtime(OPENS_S + elapsed_s))
+
+
+@dataclass(frozen=True)
+class Showroom:
+    sandbox: Sandbox
+    speedup: int
+    opened: float  # Unix time
+
+    def elapsed_s(self, when: float) -> float:
+        return max(when - self.opened, 0) * self.speedup
+
+    def describe(self) -> str:
+        nodes = ", ".join(f"{name} ({gpus} x {kind.name})" for name, (kind, gpus) in NODES.items())
+        return (
+            f"Simulated nodes: {nodes}.\n"
+            f"An hour passes in {HOUR_S / self.speedup:g} s, and it is now {time_of_day(0)}. "
+            f"A kWh costs {DAY_PRICE} EUR, and {NIGHT_PRICE} EUR from "
+            f"{time_of_day(NIGHT_S - OPENS_S)} to {time_of_day(MORNING_S - OPENS_S)}."
+        )
+
+
+def _start_the_day(sandbox: Sandbox, speedup: int) -> float:
+    """Prices follow the real clock, so their file is written last and covers a real day."""
+    opened = math.ceil(time.time()) + 1
+    rows = [f"{timestamp(opened + at / speedup)},{price}\n" for at, price in tariff(speedup + 1)]
+    config: Json = merge(_CONFIG, {"energy": {"tariff": {"file": "prices.csv"}}})
+    replica = sandbox.replicas[0]
+    replica.andreas.stop()
+    sandbox.configure(config, {"prices.csv": "time,EUR/kWh\n" + "".join(rows)})
+    replica.andreas.start()
+    wait_until(lambda: replica.ready and time.time() >= opened, "andreas to be ready")
+    return opened
+
+
+@contextmanager
+def showroom(speedup: int) -> Iterator[Showroom]:
+    print("Starting etcd, kube-apiserver and the controller manager on loopback...", flush=True)
+    with Sandbox(speedup, default_runtime_s=HOUR_S) as sandbox:
+        print("Installing the chart: andreas beside a stock kube-scheduler...", flush=True)
+        sandbox.create_all(node(name, kind, gpus) for name, (kind, gpus) in NODES.items())
+        sandbox.install({"config": _CONFIG})
+        yield Showroom(sandbox, speedup, _start_the_day(sandbox, speedup))
+
+
+def run_main(main: Callable[[], None]) -> None:
+    """Ctrl-C, SIGTERM and a closed terminal all unwind `main`, once."""
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(number: int, _: object) -> None:
+        for each in endings:
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    for each in endings:
+        signal.signal(each, interrupt)
+    try:
+        main()
+    except (SandboxError, OSError) as error:
+        sys.exit(f"sandbox: {error}")
