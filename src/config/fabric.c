@@ -28,6 +28,8 @@ static const struct number_key {
     {"hostLinkGBps", offsetof(struct fabric, host.bytes_per_s), 1e9, 1e-3, 1e5},
     {"hostLinkLatencyMicros", offsetof(struct fabric, host.latency_s), 1e-6, 0, 1e6},
     {"chunkKiB", offsetof(struct fabric, chunk_bytes), 1024, 1, 1e7},
+    {"eagerBandwidthShare", offsetof(struct fabric, eager_bandwidth_share), 1, 1e-4, 1},
+    {"bulkLatencyFactor", offsetof(struct fabric, bulk_latency_factor), 1, 1, 1e4},
 };
 
 int choice_find(const char *const *names, const char *text)

@@ -13,6 +13,8 @@ const struct fabric fabric_default = {
     .transfer = TRANSFER_PIPELINED,
     .host = {.latency_s = 5e-6, .bytes_per_s = 24e9},
     .chunk_bytes = 1 << 20,
+    .eager_bandwidth_share = 1,
+    .bulk_latency_factor = 1,
 };
 
 int layout_gpus_per_node(struct layout layout)
@@ -103,7 +105,7 @@ static double two_level_s(const struct fabric *fabric, struct layout layout, dou
            with_copies(fabric, sent / link.bytes_per_s, sent / per_node);
 }
 
-double fabric_all_reduce_s(const struct fabric *fabric, struct layout layout, double bytes)
+static double one_protocol_s(const struct fabric *fabric, struct layout layout, double bytes)
 {
     static double (*const algorithms[])(const struct fabric *, struct layout, double) = {
         [ALL_REDUCE_RING] = ring_s,
@@ -119,6 +121,18 @@ double fabric_all_reduce_s(const struct fabric *fabric, struct layout layout, do
         if (fabric->all_reduce == i || fabric->all_reduce == ALL_REDUCE_FASTEST)
             best_s = fmin(best_s, algorithms[i](fabric, layout, bytes));
     return fabric->launch_s + best_s;
+}
+
+double fabric_all_reduce_s(const struct fabric *fabric, struct layout layout, double bytes)
+{
+    if (fabric->eager_bandwidth_share >= 1 || fabric->bulk_latency_factor <= 1)
+        return one_protocol_s(fabric, layout, bytes);
+    struct fabric eager = *fabric, bulk = *fabric;
+    eager.gpu.bytes_per_s *= fabric->eager_bandwidth_share;
+    eager.nic.bytes_per_s *= fabric->eager_bandwidth_share;
+    bulk.gpu.latency_s *= fabric->bulk_latency_factor;
+    bulk.nic.latency_s *= fabric->bulk_latency_factor;
+    return fmin(one_protocol_s(&eager, layout, bytes), one_protocol_s(&bulk, layout, bytes));
 }
 
 double fabric_all_to_all_s(const struct fabric *fabric, struct layout layout, double bytes)

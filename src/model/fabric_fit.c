@@ -14,9 +14,14 @@ static const struct constant {
     size_t offset;
     double sigma; /* of its logarithm, around the default */
 } constants[] = {
-    {offsetof(struct fabric, gpu.latency_s), 1},   {offsetof(struct fabric, gpu.bytes_per_s), 2},
-    {offsetof(struct fabric, nic.latency_s), 1.5}, {offsetof(struct fabric, nic.bytes_per_s), 2},
-    {offsetof(struct fabric, launch_s), 1},        {offsetof(struct fabric, messages_per_s), 1.5},
+    {offsetof(struct fabric, gpu.latency_s), 1},
+    {offsetof(struct fabric, gpu.bytes_per_s), 2},
+    {offsetof(struct fabric, nic.latency_s), 1.5},
+    {offsetof(struct fabric, nic.bytes_per_s), 2},
+    {offsetof(struct fabric, launch_s), 1},
+    {offsetof(struct fabric, messages_per_s), 1.5},
+    {offsetof(struct fabric, eager_bandwidth_share), 1},
+    {offsetof(struct fabric, bulk_latency_factor), 0.7},
 };
 
 static double stream_s(const struct fabric *fabric, struct layout layout, double bytes)
@@ -120,6 +125,10 @@ struct fabric_fit fabric_fit(const struct transfer_time *timings, size_t count, 
     int most_nics = 1;
     enum all_reduce_algorithm last = ALL_REDUCE_FASTEST;
     for (const struct transfer_time *timing = timings; timing < timings + count; timing++) {
+        if (timing->operation == OPERATION_ALL_REDUCE) {
+            attempt.start.eager_bandwidth_share = 0.1;
+            attempt.start.bulk_latency_factor = 4;
+        }
         if (timing->layout.nodes == 1)
             continue;
         attempt.start.transfer = TRANSFER_DIRECT;

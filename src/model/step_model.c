@@ -35,8 +35,8 @@ _Static_assert(WORK_KNOTS + STEP_MAX_KNOTS <= FIT_MAX_PARAMETERS, "too many para
 static const double expected_noise = 0.06;
 static const double run_to_run_sigma = 0.04;
 static const double sigma_per_unmeasured_log_work = 0.08;
-static const double waiting_draw =
-    0.4; /* of a GPU that waits for the network, against a busy one */
+/* Of a GPU that waits for the network, against a busy one. */
+static const double waiting_draw = 0.4;
 
 /* A value lies `upper` of the way from knot `index` to knot `next`. */
 struct between {
@@ -192,9 +192,10 @@ static void set_priors(const struct step_model *model, const struct step_sample 
     priors[INSIDE_BY_GPUS] = (struct prior){0.2, 0.5};
     priors[ACROSS_BY_GPUS] = (struct prior){0.1, 0.2};
     priors[ACROSS_BY_GPUS_OF_PAIR] = (struct prior){0, 0.3};
-    priors[ACROSS_BY_NODES] = (struct prior){0.05, 0.1};
+    /* A collective waits for its slowest link, and more nodes have a slower slowest. */
+    priors[ACROSS_BY_NODES] = (struct prior){0.2, 0.1};
     for (size_t i = 0; i < COUNT_OF(node_knots); i++)
-        priors[NODE_KNOTS + i] = (struct prior){i ? 0 : 0, i == 0 ? 0.35 : 0.1};
+        priors[NODE_KNOTS + i] = (struct prior){0, i == 0 ? 0.35 : 0.07 * node_knots[i]};
     /* A stencil's work changes with the GPU count, so a bend would absorb its communication. */
     for (size_t i = 0; i < model->knot_count; i++)
         priors[WORK_KNOTS + i] = (struct prior){0, stencil ? 0.02 : 0.12};
@@ -205,8 +206,7 @@ static double draw_share(struct timing timing)
     return waiting_draw + (1 - waiting_draw) * timing.compute_s / timing.step_s;
 }
 
-/* A knot without a reading nearby takes a weighted mean in which the nearest readings count most.
- */
+/* Each knot takes a weighted mean, in which the nearest readings count most. */
 static void fit_watts(struct step_model *model, const struct rows *rows, size_t count)
 {
     double weights[STEP_MAX_KNOTS] = {0}, sums[STEP_MAX_KNOTS] = {0};

@@ -42,6 +42,10 @@ struct fabric {
     struct link host;   /* between a GPU and host memory */
     double chunk_bytes; /* of a pipelined transfer */
     enum all_reduce_algorithm all_reduce;
+    /* An all-reduce takes the faster of two protocols, as in NCCL. The eager one reaches this share
+     * of each link's bandwidth; the bulk one reaches all of it, at this multiple of the latency. */
+    double eager_bandwidth_share;
+    double bulk_latency_factor;
 };
 
 /* For a cluster that declares none: one 100 Gbit/s NIC a node, no GPUDirect. */

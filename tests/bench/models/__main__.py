@@ -12,7 +12,7 @@ import training
 SUITES = {
     "pollux-t4": training.figures,
     "abci-infiniband": collectives.all_reduce_figures,
-    "nccl-h100": collectives.all_to_all_figures,
+    "nccl-h100": collectives.h100_figures,
     "jacobi-a100": stencil.figures,
     "zeus-power": energy.figures,
 }

@@ -48,10 +48,10 @@ def outcomes_for(known, asked):
     ]
 
 
-def held_out(timings, column):
-    """Each value of the column in turn, among the runs on several nodes."""
+def held_out(timings, *columns):
+    """Each value of the columns in turn, among the runs on several nodes."""
     outcomes = []
-    for asked in grouped([t for t in timings if t["nodes"] > 1], *column).values():
+    for asked in grouped([t for t in timings if t["nodes"] > 1], *columns).values():
         outcomes += outcomes_for([t for t in timings if t not in asked], asked)
     return outcomes
 
@@ -60,27 +60,32 @@ def all_reduce_figures(folder):
     runs = grouped(read_rows(folder / "collectives.csv"), "op", "library", "gpu")
     for gpu in ("V100", "A100"):
         rows = runs["allreduce", "nccl", gpu]
-        timings = [timing("all-reduce", int(r["nodes"]), int(r["ranks"]), r) for r in rows]
-        outcomes = held_out(timings, ["nodes"])
+        timings = [timing("all-reduce", int(r"nodes"), int(r["ranks"]), r) for r in rows]
+        outcomes = held_out(timings, "nodes")
         name = f"{gpu} all-reduce, one node count held out: mean error"
         yield Figure(name, mean_error(outcomes), at_most=0.2)
         yield Figure("  within the stated uncertainty", coverage(outcomes))
 
 
-def all_to_all_figures(folder):
-    timings = [
-        timing("all-to-all", int(r["nodes"]), int(r["nodes"]) * int(r["gpus_per_node"]), r)
+def h100_timings(folder, op, operation):
+    return [
+        timing(operation, int(r"nodes"), int(r"nodes") * int(r["gpus_per_node"]), r)
         for r in read_rows(folder / "collectives.csv")
-        if r["op"] == "alltoall"
+        if r["op"] == op
     ]
+
+
+def h100_figures(folder):
+    timings = h100_timings(folder, "alltoall", "all-to-all")
     for nodes in (2, 10):
         asked = [t for t in timings if t["nodes"] == nodes]
         outcomes = outcomes_for([t for t in timings if t["nodes"] != nodes], asked)
         yield Figure(f"all-to-all, {nodes} nodes held out: mean error", mean_error(outcomes))
         yield Figure("  within the stated uncertainty", coverage(outcomes))
-        yield Figure("  time lost by its choice of GPUs a node, worst size", regret(asked, outcomes))
-    outcomes = held_out(timings, ["nodes", "gpus"])
-    yield Figure("one (nodes, GPUs) layout held out: mean error", mean_error(outcomes))
+        lost = regret(asked, outcomes)
+        yield Figure("  time lost by its choice of GPU count, worst size", lost, at_most=0.1)
+    outcomes = held_out(h100_timings(folder, "all_reduce", "all-reduce"), "nodes", "gpus")
+    yield Figure("all-reduce, one (nodes, GPUs) layout held out: mean error", mean_error(outcomes))
 
 
 def regret(timings, outcomes):
