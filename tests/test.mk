@@ -2,7 +2,7 @@
 
 KUBERNETES_VERSIONS := 1.30 1.31 1.32 1.33 1.34
 
-.PHONY: test test-e2e test-matrix
+.PHONY: test test-e2e test-matrix test-faults test-soak
 
 test:
 	@deploy/setup test
@@ -19,3 +19,8 @@ test-matrix: all build/asan/andreas
 		deploy/setup test && $(MAKE) --no-print-directory test-e2e || failed="$$failed $$version"; \
 	done; \
 	test -z "$$failed" || { echo "failed on:$$failed"; exit 1; }
+
+# Both run the release build with the chart's default Leases, and print what they measure.
+test-faults test-soak: test-%: all
+	@deploy/setup sandbox
+	@tests/e2e/run --long long_$*

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .cluster import Sandbox
 from .process import HOST, ROOT, tool
-from .showroom import run_main, showroom
+from .showroom import add_speedup_flag, run_main, showroom
 from .wait import SandboxError
 
 _GUIDE = """
@@ -39,7 +39,7 @@ def write_script(sandbox: Sandbox, script: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m deploy.sandbox", description=__doc__)
-    parser.add_argument("--speedup", type=int, default=60, help="1 to 3600 (default 60)")
+    add_speedup_flag(parser, default=60)
     parser.add_argument(
         "--script",
         type=Path,
@@ -47,8 +47,6 @@ def main() -> None:
         help="where to write the shell lines that point kubectl at it",
     )
     args = parser.parse_args()
-    if not 1 <= args.speedup <= 3600:
-        parser.error(f"--speedup {args.speedup} is not from 1 to 3600")
     with showroom(args.speedup) as room:
         sandbox, replica = room.sandbox, room.sandbox.replicas[0]
         write_script(sandbox, args.script)

@@ -1,5 +1,6 @@
 """`make demo`: submits example Jobs to the sandbox, and tells what andreas does with them."""
 
+import argparse
 import json
 import shutil
 import textwrap
@@ -8,10 +9,9 @@ import time
 from . import baseline
 from .api import Json, path
 from .process import ROOT
-from .showroom import HOUR_S, Showroom, run_main, showroom, time_of_day
+from .showroom import HOUR_S, Showroom, add_speedup_flag, run_main, showroom, time_of_day
 from .wait import SandboxError
 
-_SPEEDUP = 720
 _PATIENCE_S = 14 * HOUR_S
 _NAMESPACE = "default"
 # By the simulated second at which they are submitted.
@@ -97,7 +97,9 @@ def print_costs(room: Showroom, jobs: list[Json]) -> None:
 
 
 def main() -> None:
-    with showroom(_SPEEDUP) as room:
+    parser = argparse.ArgumentParser(prog="python3 -m deploy.sandbox.demo", description=__doc__)
+    add_speedup_flag(parser, default=720)
+    with showroom(parser.parse_args().speedup) as room:
         print(f"\n{room.describe()}\n", flush=True)
         jobs = play(room)
         print_runs(room, jobs)

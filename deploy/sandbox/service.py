@@ -15,6 +15,7 @@ class Forwarder:
 
     def __init__(self, address: tuple[str, int], backends: Callable[[], list[int]]) -> None:
         self._backends = backends
+        self._clients: set[socket.socket] = set()
         self._listener = socket.create_server(address, backlog=512)
         spawn(self._accept)
 
@@ -23,19 +24,25 @@ class Forwarder:
             self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
+    def cut(self) -> None:
+        for client in list(self._clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
                 spawn(self._serve, self._listener.accept()[0])
 
     def _serve(self, client: socket.socket) -> None:
+        self._clients.add(client)
         with client, suppress(OSError):
-            if not (ports := self._backends()):
-                return
-            with socket.create_connection((HOST, random.choice(ports))) as backend:
-                replies: threading.Thread = spawn(_copy, backend, client)
-                _copy(client, backend)
-                replies.join()
+            if ports := self._backends():
+                with socket.create_connection((HOST, random.choice(ports))) as backend:
+                    replies: threading.Thread = spawn(_copy, backend, client)
+                    _copy(client, backend)
+                    replies.join()
+        self._clients.discard(client)
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:

@@ -1,5 +1,6 @@
 """The cluster of `make demo` and `make sandbox`: four nodes, at 19:00, before cheap power."""
 
+import argparse
 import math
 import signal
 import sys
@@ -77,6 +78,15 @@ def showroom(speedup: int) -> Iterator[Showroom]:
         sandbox.create_all(node(name, kind, gpus) for name, (kind, gpus) in NODES.items())
         sandbox.install({"config": _CONFIG})
         yield Showroom(sandbox, speedup, _start_the_day(sandbox, speedup))
+
+
+def add_speedup_flag(parser: argparse.ArgumentParser, default: int) -> None:
+    def speedup(text: str) -> int:
+        if not text.isdecimal() or not 1 <= int(text) <= HOUR_S:
+            raise argparse.ArgumentTypeError(f"{text} is not a whole number from 1 to {HOUR_S}")
+        return int(text)
+
+    parser.add_argument("--speedup", type=speedup, default=default, help=f"default: {default}")
 
 
 def run_main(main: Callable[[], None]) -> None:

@@ -79,6 +79,10 @@ class LocalPod:
                     port = declared["containerPort"]
         return self._ports[int(port)]
 
+    @property
+    def token(self) -> str:
+        return (self._folder / "token").read_text()
+
     def rotate_token(self) -> None:
         target = path("serviceaccounts", NAMESPACE, f"{self._spec['serviceAccountName']}/token")
         holder = {"kind": "Pod", "apiVersion": "v1", "name": self.name}
@@ -222,6 +226,12 @@ class SystemNode:
     def pod_deleted(self, uid: str) -> None:
         if uid in self.pods:
             self.pods[uid].ending.set()
+
+    def cut_connections(self) -> None:
+        """Breaks every connection that is open through a Service."""
+        for forwarders in list(self._forwarders.values()):
+            for forwarder in forwarders:
+                forwarder.cut()
 
     def stop(self) -> None:
         """Only andreas stops gracefully, so that a sanitizer can have its say."""

@@ -8,6 +8,7 @@ from deploy.sandbox.process import ROOT, run, tool
 from .builders import container, job, pod
 from .case import ClusterTest
 from .replica import Metrics, Replica
+from .stream import JobStream
 
 __all__ = [
     "A100",
@@ -19,6 +20,7 @@ __all__ = [
     "ApiError",
     "ClusterTest",
     "GpuType",
+    "JobStream",
     "Metrics",
     "Replica",
     "container",

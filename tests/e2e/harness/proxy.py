@@ -28,6 +28,7 @@ class Fault:
     delay_s: float = 0  # math.inf holds the call until end()
     landed: bool = False  # let the call reach the API server first
     action: object = None  # called with no arguments when the fault strikes
+    token: str = ""  # only calls that carry this bearer token
     skip: int = 0  # let this many matching calls pass first
     times: float = math.inf
     hits: int = 0
@@ -36,7 +37,9 @@ class Fault:
     def end(self):
         self.ended.set()
 
-    def strikes(self, call):
+    def strikes(self, call, authorization):
+        if not authorization.endswith(self.token):
+            return False
         if self.ended.is_set() or self.hits >= self.times or not re.search(self.pattern, call):
             return False
         self.skip -= 1
@@ -60,7 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.proxy.match(f"{self.command} {self.path}", body) or Fault("")
+        call, authorization = f"{self.command} {self.path}", self.headers.get("Authorization", "")
+        fault = self.server.proxy.match(call, authorization, body) or Fault("")
         reply = self.forward(body) if fault.landed else None
         if fault.action:
             fault.action()
@@ -174,10 +178,12 @@ class Proxy:
     def connect(self):
         return self._api.connect(timeout_s=None)
 
-    def match(self, call, body):
+    def match(self, call, authorization, body):
         with self._lock:
             self.calls.append((call, body))
-            return next((fault for fault in self._faults if fault.strikes(call)), None)
+            return next(
+                (fault for fault in self._faults if fault.strikes(call, authorization)), None
+            )
 
     def wait_unstalled(self, target):
         for stall in self._stalls:

@@ -1,0 +1,64 @@
+"""deploy/examples, and the two commands that show them."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from deploy.sandbox.showroom import NODES
+from harness import ROOT, ClusterTest, node
+
+
+class ExampleTest(ClusterTest):
+    def test_every_example_applies_without_a_warning_and_runs(self):
+        nodes = [node(f"{name}-{n}", kind, 8) for name, (kind, _) in NODES.items() for n in "ab"]
+        self.start(nodes, speedup=36000)
+        apply = ["apply", "-n", self.namespace, "-R", "-f", str(ROOT / "deploy/examples")]
+        self.assertEqual(self.command("kubectl", *apply, user="tenant").stderr, "")
+        for cron in self.api.items(self.path("cronjobs")):
+            name = cron["metadata"]["name"]
+            self.kubectl("create", "job", name, f"--from=cronjob/{name}")
+        names = [each["metadata"]["name"] for each in self.api.items(self.path("jobs"))]
+        for name in [*names, "notebook"]:
+            self.wait(lambda name=name: self.runs(name), f"{name} to run")
+
+
+class CommandTest(unittest.TestCase):
+    def launch(self, *args):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        process = subprocess.Popen(
+            [sys.executable, "-m", *(arg.format(self.folder) for arg in args)],
+            cwd=ROOT,
+            env={**os.environ, "TMPDIR": str(self.folder), "COLUMNS": "500"},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.enterContext(process)
+        self.addCleanup(process.terminate)
+        return process
+
+    def test_the_demo_tells_its_story(self):
+        demo = self.launch("deploy.sandbox.demo", "--speedup=450")
+        output = demo.communicate(timeout=240)[0]
+        self.assertEqual(demo.returncode, 0, output)
+        self.assertRegex(output, r"\novernight +\S+ +2 x V100 +(2[23]|0\d):")
+        self.assertRegex(output, r"\nelastic +\S+ +4 x V100 ")
+        self.assertRegex(output, r"\nresumable +\S+ +2 x A100 +[\d:-]+, [\d:-]+")
+        ours, fifo = map(float, re.findall(r"([\d.]+) EUR = ", output))
+        self.assertLess(ours, fifo)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_the_sandbox_serves_kubectl_until_ctrl_c(self):
+        sandbox = self.launch("deploy.sandbox", "--speedup=3600", "--script={}/env")
+        self.assertTrue(any("Ctrl-C" in line for line in sandbox.stdout))
+        session = f""". {self.folder}/env
+            kubectl apply -f deploy/examples/simple.yaml
+            kubectl wait --for=condition=Complete job/simple --timeout=60s"""
+        subprocess.run(["sh", "-ec", session], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+        sandbox.send_signal(signal.SIGINT)
+        self.assertEqual(sandbox.wait(60), 128 + signal.SIGINT)
+        self.assertEqual(list(self.folder.iterdir()), [])

@@ -1,0 +1,72 @@
+"""The life of a release: the packaged chart is installed, tested, upgraded and uninstalled."""
+
+import tempfile
+from pathlib import Path
+
+from deploy.sandbox.cluster import CHART, RELEASE
+from harness import NAMESPACE, V100, ClusterTest, JobStream, job, node, path, pod, run
+
+
+class InstallTest(ClusterTest):
+    values = None
+
+    def setUp(self):
+        super().setUp()
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        run(["helm", "package", CHART, "--destination", folder])
+        (self.package,) = folder.iterdir()
+
+    def install(self, **values):
+        self.upgrade(values, chart=self.package)
+
+    def keys(self):
+        return self.api.get(path("secrets", NAMESPACE, f"{RELEASE}-keys"))["data"]
+
+    def test_a_rolling_upgrade_leaves_no_gap(self):
+        self.create(*JobStream.nodes())
+        self.install(replicaCount=2)
+        self.assertIn("Succeeded", self.sandbox.helm("test", RELEASE))
+        old_replicas, old_keys = set(self.replicas), self.keys()
+        stream = JobStream(self)
+        stream.wait_flowing()
+
+        self.install(replicaCount=2, podAnnotations={"example.com/build": "2"})
+        self.assertFalse(old_replicas & set(self.replicas))
+        stream.wait_flowing()
+        stream.drain()
+        self.assertEqual(stream.missed_the_webhook, [])
+        self.assertEqual(self.keys(), old_keys)
+
+    def test_an_uninstall_strands_nothing_and_a_new_install_takes_over(self):
+        self.expects_forbidden = True  # andreas outlives its permissions by a moment
+        self.create(node("gpu", V100, 1))
+        self.install()
+        self.create(job("running"))
+        first = self.wait_running("running")
+        self.create(job("queued"), pod("gated"), job("paused", spec={"suspend": True}))
+        self.wait_state("queued", "Waiting")
+
+        self.sandbox.helm("uninstall", RELEASE)
+        self.sandbox.wait_gone()
+        self.assertFalse(self.get("jobs", "queued")["spec"]["suspend"])
+        self.assertNotIn("schedulingGates", self.get("pods", "gated")["spec"])
+        self.assertTrue(self.get("jobs", "paused")["spec"]["suspend"])
+        kinds = "all,configmaps,secrets,clusterroles,clusterrolebindings,roles,rolebindings"
+        selector = f"app.kubernetes.io/instance={RELEASE}"
+        self.wait_equal(lambda: self.kubectl("get", kinds, "-A", "-l", selector, "-oname"), "")
+
+        self.install()
+        self.wait_state("running", "Running")
+        self.assertEqual(self.running(), [first])
+        for _ in ("queued", "gated"):
+            (ended,) = self.running()
+            self.finish(ended.pod)
+            self.wait(lambda e=ended: e.end and self.running(), "the next to run")
+        self.assertEqual({r.job or r.pod for r in self.runs()}, {"running", "queued", "gated"})
+
+    def test_the_first_job_of_the_notes_runs(self):
+        self.create(node("gpu", V100, 1))
+        self.install()
+        notes = self.sandbox.helm("get", "notes", RELEASE)
+        self.kubectl("apply", "-f-", stdin=notes.split("END")[1].lstrip("'"))
+        self.assertEqual(self.wait_running("hello-andreas").node, "gpu")
