@@ -1,4 +1,4 @@
-"""Faults under a stream of Jobs, with two replicas. Mixed into a quick and a measured test class."""
+"""Faults under a stream of Jobs, with two replicas: shared by a quick test and a measured one."""
 
 import ssl
 import time
