@@ -60,7 +60,7 @@ def all_reduce_figures(folder):
     runs = grouped(read_rows(folder / "collectives.csv"), "op", "library", "gpu")
     for gpu in ("V100", "A100"):
         rows = runs["allreduce", "nccl", gpu]
-        timings = [timing("all-reduce", int(r"nodes"), int(r["ranks"]), r) for r in rows]
+        timings = [timing("all-reduce", int(r["nodes"]), int(r["ranks"]), r) for r in rows]
         outcomes = held_out(timings, "nodes")
         name = f"{gpu} all-reduce, one node count held out: mean error"
         yield Figure(name, mean_error(outcomes), at_most=0.2)
@@ -69,7 +69,7 @@ def all_reduce_figures(folder):
 
 def h100_timings(folder, op, operation):
     return [
-        timing(operation, int(r"nodes"), int(r"nodes") * int(r["gpus_per_node"]), r)
+        timing(operation, int(r["nodes"]), int(r"nodes") * int(r["gpus_per_node"]), r)
         for r in read_rows(folder / "collectives.csv")
         if r["op"] == op
     ]
