@@ -11,6 +11,7 @@ static const struct command {
     /* The service */
 
     /* Offline tools */
+    {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},
 
     /* Run-time models */
     {"profile", command_profile, "fit and query run-time profiles and network fabrics"},

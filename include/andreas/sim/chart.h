@@ -1,0 +1,45 @@
+/* SVG charts over one time axis: a Gantt chart of GPUs and the price of electricity. They line up
+ * when put one above the other. All text is escaped here. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "andreas/base/buf.h"
+#include "andreas/base/timefmt.h"
+#include "andreas/model/tariff.h"
+
+struct chart_axis {
+    double from_s;
+    double to_s;
+    /* The text of a tick; NULL for the time since from_s. */
+    struct time_text (*label)(double time_s);
+    double mark_s; /* a vertical line, such as now; drawn if strictly inside the axis */
+};
+
+struct chart_row {
+    const char *label;
+    int gpus; /* its height; it grows if its bars need more */
+};
+
+struct chart_bar {
+    size_t row;
+    int gpus;
+    double start_s;
+    double end_s;
+    double late_from_s; /* drawn as late from then on; INFINITY for never */
+    size_t colour;      /* equal numbers give equal colours */
+    bool planned;       /* drawn faint */
+    const char *label;  /* inside the bar, if there is room */
+    const char *tooltip;
+};
+
+/* CSS for a page with these charts, light and dark. It also styles body, h1, h2, table and .note.
+ */
+extern const char chart_style[];
+
+void chart_gantt(struct buf *out, const struct chart_axis *axis, const struct chart_row *rows,
+                 size_t row_count, const struct chart_bar *bars, size_t bar_count);
+void chart_prices(struct buf *out, const struct chart_axis *axis, const struct tariff *tariff);
+/* Any step function, such as the GPUs in use. */
+void chart_steps(struct buf *out, const struct chart_axis *axis, const struct tariff *steps,
+                 const char *title);

@@ -1,0 +1,56 @@
+/* Replays an instance under a policy, through the same plan_build() as the service. */
+#pragma once
+
+#include "andreas/planner/plan.h"
+#include "andreas/sim/instance.h"
+
+/* What the planner is not told. */
+enum sim_blindness {
+    SIM_BLIND_TOPOLOGY = 1,
+    SIM_BLIND_VARIABILITY = 2,
+    SIM_BLIND_FAULTS = 4, /* it still sees that a node is down */
+};
+
+struct sim_options {
+    enum policy policy;
+    uint64_t seed;
+    double start_delay_s; /* GPUs are held but idle through both delays */
+    double stop_delay_s;
+    double min_run_s;
+    double min_saving;
+    double starvation_s;
+    unsigned blind;
+    void (*progress)(void *context, size_t finished_jobs); /* or NULL */
+    void *context;
+};
+
+/* A stretch in which one pod holds its GPUs. */
+struct sim_run {
+    size_t job;
+    int node;
+    int gpus;
+    double start_s;
+    double end_s;
+};
+
+struct sim_result {
+    enum policy policy;
+    struct sim_run *runs; /* by start */
+    size_t run_count;
+    double *finish_s; /* of each job */
+    struct cost cost;
+    size_t late_jobs;
+    size_t restarts;
+    size_t faulted_runs;
+    size_t plans;
+    double end_s;
+};
+
+/* Fails only if the policy leaves a job waiting for ever. On failure there is nothing to clear. */
+enum status sim_run(const struct instance *instance, const struct sim_options *options,
+                    struct sim_result *out, struct error *err);
+void sim_result_clear(struct sim_result *result);
+
+/* job,node,gpus,start_s,end_s */
+void sim_write_schedule(const struct instance *instance, const struct sim_result *result,
+                        struct buf *out);

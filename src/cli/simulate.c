@@ -1,0 +1,290 @@
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "andreas/base/clock.h"
+#include "andreas/base/file.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/base/timefmt.h"
+#include "andreas/cli/commands.h"
+#include "andreas/sim/report.h"
+#include "simulate_change.h"
+
+#define PROGRESS_EVERY_S 0.5
+
+static const char usage[] =
+    "Usage: andreas simulate INSTANCE.json [FLAGS]\n"
+    "\n"
+    "Replays a workload under a policy and prints what it costs. \"-\" reads standard input.\n"
+    "\n"
+    "  --policy NAME        horizon (default), rg, greedy, fifo, edf or priority\n"
+    "  --compare            run all policies side by side\n"
+    "  --seed N             for the policies that search at random (default 1)\n"
+    "  --schedule OUT.csv   write the schedule of --policy\n"
+    "  --report OUT.html    write a page with its Gantt chart, the prices and each policy's cost\n"
+    "  --json               print JSON\n"
+    "\n"
+    "As on a live cluster (all 0 by default):\n"
+    "  --start-delay TIME   from the decision to start a job until it runs, like 20s\n"
+    "  --stop-delay TIME    from the decision to stop a job until its GPUs are free\n"
+    "  --min-run-time TIME  for which a job that starts is left alone\n"
+    "  --min-saving MONEY   below which a job does not wait beside free GPUs\n"
+    "  --starvation TIME    after which GPUs are kept free for a job that waits for room\n"
+    "\n"
+    "What if:\n"
+    "  --nodes TYPE=COUNT   the cluster had this many nodes of the type (repeatable)\n"
+    "  --price MONEY        a kWh always cost this\n"
+    "  --energy CONFIG.yaml prices and PUE were those of this configuration's `energy`\n"
+    "  --start TIME         time 0 were this date, like 2026-01-05T00:00:00Z (for --energy)\n"
+    "  --blind WHAT         the planner knew nothing of topology, variability or faults\n"
+    "                       (repeatable)\n";
+
+static const struct option flags[] = {
+    {"policy", required_argument, NULL, 'p'},
+    {"compare", no_argument, NULL, 'c'},
+    {"seed", required_argument, NULL, 's'},
+    {"schedule", required_argument, NULL, 'o'},
+    {"report", required_argument, NULL, 'r'},
+    {"json", no_argument, NULL, 'j'},
+    {"start-delay", required_argument, NULL, 'a'},
+    {"stop-delay", required_argument, NULL, 'z'},
+    {"min-run-time", required_argument, NULL, 'm'},
+    {"min-saving", required_argument, NULL, 'v'},
+    {"starvation", required_argument, NULL, 'w'},
+    {"nodes", required_argument, NULL, 'n'},
+    {"price", required_argument, NULL, 'k'},
+    {"energy", required_argument, NULL, 'e'},
+    {"start", required_argument, NULL, 't'},
+    {"blind", required_argument, NULL, 'b'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct arguments {
+    struct sim_options options;
+    const char *schedule, *report, *price, *energy;
+    const char **node_changes;
+    size_t node_change_count;
+    double start_unix_s;
+    bool compare, json;
+};
+
+struct progress {
+    const char *policy;
+    size_t jobs;
+    double due_s;
+    bool shown;
+};
+
+static bool parse_seed(const char *text, uint64_t *seed)
+{
+    char *end;
+    errno = 0;
+    *seed = strtoull(text, &end, 10);
+    return *text >= '0' && *text <= '9' && !*end && !errno;
+}
+
+static bool parse_blindness(const char *text, unsigned *blind)
+{
+    unsigned flag = text_equal(text, "topology")      ? SIM_BLIND_TOPOLOGY
+                    : text_equal(text, "variability") ? SIM_BLIND_VARIABILITY
+                    : text_equal(text, "faults")      ? SIM_BLIND_FAULTS
+                                                      : 0;
+    *blind |= flag;
+    return flag;
+}
+
+static const char *take_duration(const char *value, double *seconds)
+{
+    return timefmt_parse_duration(value, seconds) ? NULL : "a duration like 30s or 10m";
+}
+
+/* NULL, or what the value should have been. */
+static const char *take_flag(struct arguments *args, int flag, const char *value)
+{
+    struct sim_options *options = &args->options;
+    switch (flag) {
+    case 'p':
+        return policy_parse(value, &options->policy)
+                   ? NULL
+                   : "one of horizon, rg, greedy, fifo, edf and priority";
+    case 's':
+        return parse_seed(value, &options->seed) ? NULL : "a whole number, 0 or more";
+    case 'a':
+        return take_duration(value, &options->start_delay_s);
+    case 'z':
+        return take_duration(value, &options->stop_delay_s);
+    case 'm':
+        return take_duration(value, &options->min_run_s);
+    case 'w':
+        return take_duration(value, &options->starvation_s);
+    case 'v':
+        return text_to_double(value, &options->min_saving) && options->min_saving >= 0
+                   ? NULL
+                   : "an amount of money like 0.01";
+    case 't':
+        return timefmt_parse_time(value, &args->start_unix_s) ? NULL
+                                                              : "a time like 2026-01-05T00:00:00Z";
+    case 'b':
+        return parse_blindness(value, &options->blind) ? NULL
+                                                       : "one of topology, variability and faults";
+    case 'n':
+        *MEM_PUSH(args->node_changes, args->node_change_count) = value;
+        return NULL;
+    case 'o':
+        args->schedule = value;
+        return NULL;
+    case 'r':
+        args->report = value;
+        return NULL;
+    case 'k':
+        args->price = value;
+        return NULL;
+    case 'e':
+        args->energy = value;
+        return NULL;
+    default:
+        *(flag == 'c' ? &args->compare : &args->json) = true;
+        return NULL;
+    }
+}
+
+/* -1 to go on, or the exit status. */
+static int parse_arguments(int argc, char **argv, struct arguments *args)
+{
+    for (int flag, index = 0; (flag = getopt_long(argc, argv, "h", flags, &index)) != -1;) {
+        if (flag == 'h' || flag == '?') {
+            fputs(usage, flag == 'h' ? stdout : stderr);
+            return flag == 'h' ? 0 : EXIT_USAGE;
+        }
+        const char *wanted = take_flag(args, flag, optarg);
+        if (wanted) {
+            fprintf(stderr, "andreas simulate: --%s: \"%s\" is not %s\n", flags[index].name, optarg,
+                    wanted);
+            return EXIT_USAGE;
+        }
+    }
+    if (args->price && args->energy)
+        fputs("andreas simulate: give --price or --energy, not both\n", stderr);
+    else if (optind != argc - 1)
+        fputs(usage, stderr);
+    else
+        return -1;
+    return EXIT_USAGE;
+}
+
+static enum status change(struct instance *instance, const struct arguments *args,
+                          struct error *err)
+{
+    for (size_t i = 0; i < args->node_change_count; i++)
+        if (simulate_change_nodes(instance, args->node_changes[i], err) != STATUS_OK)
+            return error_wrap(err, STATUS_INVALID, "--nodes");
+    if (args->node_change_count && instance_check_fit(instance, err) != STATUS_OK)
+        return error_wrap(err, STATUS_INVALID, "--nodes");
+    if (args->start_unix_s != 0)
+        instance->start_unix_s = args->start_unix_s;
+    if (args->price && simulate_change_price(instance, args->price, err) != STATUS_OK)
+        return error_wrap(err, STATUS_INVALID, "--price");
+    return args->energy ? simulate_change_energy(instance, args->energy, err) : STATUS_OK;
+}
+
+static void show_progress(void *context, size_t finished_jobs)
+{
+    struct progress *progress = context;
+    if (clock_steady_s() < progress->due_s)
+        return;
+    fprintf(stderr, "\r%s: %zu of %zu jobs finished", progress->policy, finished_jobs,
+            progress->jobs);
+    progress->due_s = clock_steady_s() + PROGRESS_EVERY_S;
+    progress->shown = true;
+}
+
+static enum status replay(const struct instance *instance, struct sim_options options,
+                          enum policy policy, struct sim_result *out, struct error *err)
+{
+    struct progress progress = {policy_name(policy), instance->job_count,
+                                clock_steady_s() + PROGRESS_EVERY_S, false};
+    options.policy = policy;
+    options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    options.context = &progress;
+    enum status status = sim_run(instance, &options, out, err);
+    if (progress.shown)
+        fputs("\r\033[K", stderr);
+    return status;
+}
+
+static enum status save(const char *path, void (*write)(const struct report *, struct buf *),
+                        const struct report *report, struct error *err)
+{
+    struct buf text = {0};
+    write(report, &text);
+    enum status status = file_write(path, &text, err);
+    buf_clear(&text);
+    return status;
+}
+
+static void write_schedule(const struct report *report, struct buf *out)
+{
+    sim_write_schedule(report->instance, &report->results[0], out);
+}
+
+static enum status write_outputs(const struct arguments *args, const struct report *report,
+                                 struct error *err)
+{
+    enum status status = STATUS_OK;
+    if (args->schedule)
+        status = save(args->schedule, write_schedule, report, err);
+    if (status == STATUS_OK && args->report)
+        status = save(args->report, report_html, report, err);
+    bool output_taken = text_equal(args->schedule, "-") || text_equal(args->report, "-");
+    if (status != STATUS_OK || output_taken)
+        return status;
+    struct report printed = *report;
+    printed.result_count = args->compare ? report->result_count : 1;
+    return save("-", args->json ? report_json : report_text, &printed, err);
+}
+
+static enum status simulate(const struct instance *instance, const struct arguments *args,
+                            struct error *err)
+{
+    struct sim_result results[POLICY_COUNT] = {0};
+    struct report report = {instance, instance_lower_bound(instance), results, 1};
+    enum status status = replay(instance, args->options, args->options.policy, &results[0], err);
+    for (enum policy policy = 0; (args->compare || args->report) && policy < POLICY_COUNT; policy++)
+        if (status == STATUS_OK && policy != args->options.policy)
+            status = replay(instance, args->options, policy, &results[report.result_count++], err);
+    if (status == STATUS_OK)
+        status = write_outputs(args, &report, err);
+    for (size_t i = 0; i < report.result_count; i++)
+        sim_result_clear(&results[i]);
+    return status;
+}
+
+static int run(const char *path, const struct arguments *args)
+{
+    struct instance instance = {0};
+    struct error err;
+    enum status status = instance_read(path, &instance, &err);
+    if (status == STATUS_OK)
+        status = change(&instance, args, &err);
+    if (status == STATUS_OK)
+        status = simulate(&instance, args, &err);
+    if (status != STATUS_OK)
+        fprintf(stderr, "andreas simulate: %s\n", err.text);
+    instance_clear(&instance);
+    return status != STATUS_OK;
+}
+
+int command_simulate(int argc, char **argv)
+{
+    struct arguments args = {.options.seed = 1};
+    int exit_status = parse_arguments(argc, argv, &args);
+    if (exit_status < 0)
+        exit_status = run(argv[optind], &args);
+    free(args.node_changes);
+    return exit_status;
+}

@@ -1,0 +1,145 @@
+#include "simulate_change.h"
+
+#include <libgen.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/file.h"
+#include "andreas/base/map.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/base/yaml.h"
+#include "andreas/config/prices.h"
+
+#define MAX_CONFIG_BYTES ((size_t)1 << 20)
+#define PRICES_PAST_LAST_JOB_S (30 * 86400.0)
+
+static void remove_node(struct instance *instance, size_t node)
+{
+    free(instance->nodes[node].name);
+    memmove(&instance->nodes[node], &instance->nodes[node + 1],
+            (--instance->node_count - node) * sizeof *instance->nodes);
+    size_t kept = 0;
+    for (size_t f = 0; f < instance->fault_count; f++) {
+        struct instance_fault fault = instance->faults[f];
+        if (fault.node == (int)node)
+            continue;
+        fault.node -= fault.node > (int)node;
+        instance->faults[kept++] = fault;
+    }
+    instance->fault_count = kept;
+}
+
+static void add_nodes(struct instance *instance, int type, int gpus, int count)
+{
+    struct map names = {0};
+    for (size_t n = 0; n < instance->node_count; n++)
+        map_put(&names, instance->nodes[n].name, instance);
+    for (int number = 1; count > 0; number++) {
+        char *name = mem_printf("%s-added-%d", instance->types[type].name, number);
+        if (!map_get(&names, name)) {
+            instance_add_node(instance, name, type, gpus);
+            count--;
+        }
+        free(name);
+    }
+    map_clear(&names, NULL);
+}
+
+static enum status resize(struct instance *instance, int type, int wanted, struct error *err)
+{
+    int count = 0, gpus = (int)instance->types[type].watts_count - 1;
+    for (size_t n = 0; n < instance->node_count; n++)
+        if (instance->nodes[n].type == type) {
+            count++;
+            gpus = instance->nodes[n].gpus;
+        }
+    if ((int)instance->node_count - count + wanted > INSTANCE_MAX_NODES)
+        return error_set(err, STATUS_INVALID, "the limit is %d nodes", INSTANCE_MAX_NODES);
+    for (size_t n = instance->node_count; count > wanted && n-- > 0;)
+        if (instance->nodes[n].type == type) {
+            remove_node(instance, n);
+            count--;
+        }
+    add_nodes(instance, type, gpus, wanted - count);
+    return STATUS_OK;
+}
+
+enum status simulate_change_nodes(struct instance *instance, const char *change, struct error *err)
+{
+    const char *equals = strrchr(change, '=');
+    int wanted;
+    if (!equals || !text_to_int(equals + 1, 0, INSTANCE_MAX_NODES, &wanted))
+        return error_set(err, STATUS_INVALID, "\"%.80s\" is not TYPE=COUNT, like V100=12", change);
+    for (size_t t = 0; t < instance->type_count; t++) {
+        const char *name = instance->types[t].name;
+        if (strlen(name) == (size_t)(equals - change) && !strncasecmp(name, change, strlen(name)))
+            return resize(instance, (int)t, wanted, err);
+    }
+    return error_set(err, STATUS_INVALID, "the instance has no GPU type \"%.*s\"",
+                     (int)(equals - change), change);
+}
+
+enum status simulate_change_price(struct instance *instance, const char *price, struct error *err)
+{
+    double per_kwh;
+    if (!text_to_double(price, &per_kwh) || fabs(per_kwh) > 1e9)
+        return error_set(err, STATUS_INVALID, "\"%.40s\" is not a price per kWh like 0.17", price);
+    tariff_clear(&instance->tariff);
+    tariff_add(&instance->tariff, 0, per_kwh);
+    return STATUS_OK;
+}
+
+static void set_prices(struct instance *instance, const struct prices *prices)
+{
+    double last_s = 0;
+    for (size_t j = 0; j < instance->job_count; j++) {
+        const struct instance_job *job = &instance->jobs[j];
+        last_s = fmax(last_s, isfinite(job->deadline_s) ? job->deadline_s : job->submit_s);
+    }
+    struct tariff dated;
+    double zero_s = instance->start_unix_s;
+    prices_tariff(prices, zero_s, zero_s + last_s + PRICES_PAST_LAST_JOB_S, &dated);
+    tariff_clear(&instance->tariff);
+    for (size_t i = 0; i < dated.count; i++)
+        tariff_add(&instance->tariff, dated.steps[i].start_s - zero_s, dated.steps[i].price_per_kwh);
+    tariff_clear(&dated);
+}
+
+static enum status apply_energy(struct instance *instance, const json_t *document,
+                                struct fields_source *source)
+{
+    struct fields root = fields_root(source, document);
+    struct fields energy = fields_object(&root, "energy");
+    if (!energy.object)
+        fields_fail(&root, "energy", "is missing");
+    char *path = mem_string(source->name);
+    struct prices *prices = prices_read(&energy, dirname(path));
+    fields_number(&energy, "pue", 1, 100, &instance->pue);
+    fields_raw(&energy, "currency");
+    fields_done(&energy);
+    if (instance->start_unix_s == 0 && (fields_raw(&energy, "tariff") || prices_file(prices, 0)))
+        fields_fail(&energy, "tariff",
+                    "needs the date of the instance's time 0; add --start 2026-01-05T00:00:00Z");
+    if (source->status == STATUS_OK)
+        set_prices(instance, prices);
+    prices_free(prices);
+    free(path);
+    return source->status;
+}
+
+enum status simulate_change_energy(struct instance *instance, const char *path, struct error *err)
+{
+    struct buf text = {0};
+    json_t *document = NULL, *lines = json_object();
+    enum status status = file_read(path, MAX_CONFIG_BYTES, &text, err);
+    if (status == STATUS_OK)
+        status = yaml_read(path, buf_string(&text), text.len, &document, lines, err);
+    if (status == STATUS_OK)
+        status = apply_energy(instance, document, &(struct fields_source){path, lines, err, status});
+    json_decref(document);
+    json_decref(lines);
+    buf_clear(&text);
+    return status;
+}

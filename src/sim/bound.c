@@ -1,0 +1,127 @@
+/* The lower bound: each job alone on the cluster, at the best watts per GPU of a type. Its duty to
+ * finish is relaxed to a reward for work done. Every reward gives a valid bound, and the bound is
+ * concave in the reward, so a golden-section search finds the best. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/sim/instance.h"
+
+struct type_best {
+    double watts_per_gpu;
+    double speed;
+    int gpus;
+};
+
+struct way {
+    double share_per_s;
+    double watts;
+};
+
+struct relaxation {
+    const struct instance *instance;
+    const struct instance_job *job;
+    struct way *ways;
+    size_t way_count;
+    double lowest_price;
+    double highest_price;
+};
+
+/* Net cost of a second spent in the best way, idling included. */
+static double net_per_s(const struct relaxation *r, double price_per_kwh, double reward)
+{
+    double per_joule = price_per_kwh * r->instance->pue / JOULES_PER_KWH, least = 0;
+    for (size_t i = 0; i < r->way_count; i++)
+        least = fmin(least, per_joule * r->ways[i].watts - reward * r->ways[i].share_per_s);
+    return least;
+}
+
+static double bound_at(const struct relaxation *r, double reward)
+{
+    const struct tariff *tariff = &r->instance->tariff;
+    const struct instance_job *job = r->job;
+    bool late_work_pays = job->weight_per_s + net_per_s(r, r->lowest_price, reward) < 0;
+    double time_s = job->submit_s;
+    double total = job->weight_per_s * fmax(0, time_s - job->deadline_s), least = total;
+    for (size_t step = tariff_step_at(tariff, time_s);;) {
+        bool late = time_s >= job->deadline_s;
+        if (late && !late_work_pays)
+            break;
+        double step_end_s = step + 1 < tariff->count ? tariff->steps[step + 1].start_s : INFINITY;
+        double end_s = late ? step_end_s : fmin(step_end_s, job->deadline_s);
+        double slope = net_per_s(r, tariff->steps[step].price_per_kwh, reward) +
+                       (late ? job->weight_per_s : 0);
+        if (isinf(end_s))
+            return slope < 0 ? -INFINITY : reward + least;
+        total += slope * (end_s - time_s);
+        least = fmin(least, total);
+        step += end_s == step_end_s;
+        time_s = end_s;
+    }
+    return reward + least;
+}
+
+static double job_bound(const struct relaxation *r)
+{
+    double low = 0, high = INFINITY;
+    double dearest = r->highest_price * r->instance->pue / JOULES_PER_KWH;
+    for (size_t i = 0; i < r->way_count; i++)
+        high = fmin(high,
+                    (r->job->weight_per_s + dearest * r->ways[i].watts) / r->ways[i].share_per_s);
+    for (int round = 0; round < 48; round++) {
+        double cut = 0.382 * (high - low);
+        if (bound_at(r, low + cut) < bound_at(r, high - cut))
+            low += cut;
+        else
+            high -= cut;
+    }
+    return bound_at(r, low);
+}
+
+static struct type_best *best_of_types(const struct instance *instance)
+{
+    struct type_best *types = MEM_NEW(struct type_best, instance->type_count);
+    for (size_t n = 0; n < instance->node_count; n++) {
+        const struct instance_node *node = &instance->nodes[n];
+        struct type_best *best = &types[node->type];
+        if (!best->gpus)
+            best->watts_per_gpu = INFINITY;
+        for (int busy = 1; busy <= node->gpus; busy++)
+            best->watts_per_gpu =
+                fmin(best->watts_per_gpu, instance_node_watts(instance, (int)n, busy) / busy);
+        best->speed = fmax(best->speed, node->speed);
+        best->gpus = node->gpus > best->gpus ? node->gpus : best->gpus;
+    }
+    return types;
+}
+
+double instance_lower_bound(const struct instance *instance)
+{
+    struct relaxation r = {.instance = instance, .lowest_price = INFINITY};
+    for (size_t i = 0; i < instance->tariff.count; i++) {
+        r.lowest_price = fmin(r.lowest_price, instance->tariff.steps[i].price_per_kwh);
+        r.highest_price = fmax(r.highest_price, instance->tariff.steps[i].price_per_kwh);
+    }
+    if (r.lowest_price < 0)
+        return NAN;
+    struct type_best *types = best_of_types(instance);
+    double total = 0;
+    for (size_t j = 0; j < instance->job_count; j++) {
+        r.job = &instance->jobs[j];
+        const struct instance_workload *workload = &instance->workloads[r.job->workload];
+        r.ways = mem_resize(r.ways, workload->config_count, sizeof *r.ways);
+        r.way_count = 0;
+        for (size_t c = 0; c < workload->config_count; c++) {
+            const struct snapshot_config *config = &workload->configs[c];
+            const struct type_best *best = &types[config->type];
+            if (config->gpus <= best->gpus)
+                r.ways[r.way_count++] = (struct way){
+                    best->speed / (config->run_s * r.job->epochs * r.job->actual_factor),
+                    best->watts_per_gpu * config->gpus * config->pods};
+        }
+        total += job_bound(&r);
+    }
+    free(r.ways);
+    free(types);
+    return total;
+}

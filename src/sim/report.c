@@ -1,0 +1,60 @@
+#include "andreas/sim/report.h"
+
+#include <math.h>
+
+#include "andreas/base/json.h"
+
+static void add_printable(struct buf *out, const char *text)
+{
+    for (; *text; text++)
+        buf_add(out, (unsigned char)*text < ' ' ? "?" : text, 1);
+}
+
+void report_text(const struct report *report, struct buf *out)
+{
+    const struct instance *instance = report->instance;
+    add_printable(out, instance->name);
+    buf_printf(out, ": %zu jobs on %zu nodes\n\n", instance->job_count, instance->node_count);
+    buf_printf(out, "%-11s %11s %11s %11s %10s %9s %9s\n", "POLICY", "ENERGY", "LATENESS", "TOTAL",
+               "KWH", "LATE JOBS", "RESTARTS");
+    for (size_t i = 0; i < report->result_count; i++) {
+        const struct sim_result *result = &report->results[i];
+        buf_printf(out, "%-11s %11.3f %11.3f %11.3f %10.1f %9zu %9zu\n",
+                   policy_name(result->policy), result->cost.energy, result->cost.lateness,
+                   cost_total(&result->cost), result->cost.energy_kwh, result->late_jobs,
+                   result->restarts);
+    }
+    if (isnan(report->lower_bound))
+        buf_text(out, "lower bound: none, since a price is negative\n");
+    else
+        buf_printf(out, "%-35s %11.3f\n", "lower bound", report->lower_bound);
+}
+
+static json_t *result_json(const struct sim_result *result)
+{
+    return json_pack("{s:s,s:f,s:f,s:f,s:f,s:I,s:I,s:I,s:I,s:f}", "policy",
+                     policy_name(result->policy), "energy", result->cost.energy, "lateness",
+                     result->cost.lateness, "total", cost_total(&result->cost), "energy_kwh",
+                     result->cost.energy_kwh, "late_jobs", (json_int_t)result->late_jobs,
+                     "restarts", (json_int_t)result->restarts, "faulted_runs",
+                     (json_int_t)result->faulted_runs, "plans", (json_int_t)result->plans, "end_s",
+                     result->end_s);
+}
+
+void report_json(const struct report *report, struct buf *out)
+{
+    json_t *root = result_json(&report->results[0]);
+    json_object_set_new(root, "instance", json_mended_string(report->instance->name));
+    json_object_set_new(root, "jobs", json_integer((json_int_t)report->instance->job_count));
+    json_object_set_new(root, "lower_bound",
+                        isnan(report->lower_bound) ? json_null() : json_real(report->lower_bound));
+    if (report->result_count > 1) {
+        json_t *policies = json_array();
+        for (size_t i = 0; i < report->result_count; i++)
+            json_array_append_new(policies, result_json(&report->results[i]));
+        json_object_set_new(root, "policies", policies);
+    }
+    json_append(out, root);
+    buf_text(out, "\n");
+    json_decref(root);
+}
