@@ -84,7 +84,7 @@ spec:
                   pattern: &size '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE]\+?[0-9]+)?$'
                 communication:
                   type: object
-                  default: {}
+                  default: {pattern: data-parallel}
                   x-kubernetes-validations:
                     - rule: self.pattern != 'stencil' || has(self.cells)
                       message: a stencil needs its domain in cells, such as 512x512x256
