@@ -106,6 +106,18 @@ static void try_fit(const struct attempt *attempt, struct fabric *best, double *
     }
 }
 
+/* The size at which the protocols change over has local optima, so start on both sides of it. */
+static void try_protocols(const struct attempt *attempt, struct fabric *best, double *best_cost)
+{
+    static const double eager_shares[] = {0.25, 0.05};
+    struct attempt next = *attempt;
+    next.start.bulk_latency_factor = 4;
+    for (size_t i = 0; i < COUNT_OF(eager_shares); i++) {
+        next.start.eager_bandwidth_share = eager_shares[i];
+        try_fit(&next, best, best_cost);
+    }
+}
+
 static struct fabric_fit judge(struct fabric fabric, const struct transfer_time *timings,
                                size_t count)
 {
@@ -123,12 +135,10 @@ struct fabric_fit fabric_fit(const struct transfer_time *timings, size_t count, 
 {
     struct attempt attempt = {timings, count, fabric_default};
     int most_nics = 1;
+    bool reduces = false;
     enum all_reduce_algorithm last = ALL_REDUCE_FASTEST;
     for (const struct transfer_time *timing = timings; timing < timings + count; timing++) {
-        if (timing->operation == OPERATION_ALL_REDUCE) {
-            attempt.start.eager_bandwidth_share = 0.1;
-            attempt.start.bulk_latency_factor = 4;
-        }
+        reduces |= timing->operation == OPERATION_ALL_REDUCE;
         if (timing->layout.nodes == 1)
             continue;
         attempt.start.transfer = TRANSFER_DIRECT;
@@ -141,7 +151,7 @@ struct fabric_fit fabric_fit(const struct transfer_time *timings, size_t count, 
         for (enum all_reduce_algorithm algorithm = 0; algorithm <= last; algorithm++) {
             attempt.start.nics = n;
             attempt.start.all_reduce = algorithm;
-            try_fit(&attempt, &best, &best_cost);
+            (reduces ? try_protocols : try_fit)(&attempt, &best, &best_cost);
         }
     return judge(best, timings, count);
 }

@@ -69,7 +69,7 @@ def all_reduce_figures(folder):
 
 def h100_timings(folder, op, operation):
     return [
-        timing(operation, int(r["nodes"]), int(r"nodes") * int(r["gpus_per_node"]), r)
+        timing(operation, int(r["nodes"]), int(r["nodes"]) * int(r["gpus_per_node"]), r)
         for r in read_rows(folder / "collectives.csv")
         if r["op"] == op
     ]
