@@ -124,7 +124,7 @@ void fit_solve(const struct fit_problem *problem, struct fit *out)
     /* The noise starts high, so that no row is taken for an outlier before the fit is near. */
     *out = (struct fit){.noise = 1};
     for (size_t i = 0; i < problem->parameter_count; i++)
-        out->parameters[i] = problem->priors[i].mean;
+        out->parameters[i] = problem->start ? problem->start[i] : problem->priors[i].mean;
     double step[FIT_MAX_PARAMETERS] = {0}, rows = (double)problem->row_count;
     bool settled = false;
     for (int i = 0; i < MAX_STEPS && !settled; i++) {

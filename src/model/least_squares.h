@@ -30,6 +30,7 @@ struct residual {
 
 struct fit_problem {
     const struct prior *priors;
+    const double *start; /* NULL for the priors' means */
     size_t parameter_count;
     size_t row_count;
     double noise; /* expected beforehand; the rows revise it */

@@ -201,6 +201,29 @@ static void set_priors(const struct step_model *model, const struct step_sample 
         priors[WORK_KNOTS + i] = (struct prior){0, stencil ? 0.02 : 0.12};
 }
 
+/* Communication that starts out hidden behind compute has no gradient, and a slow network's
+ * samples would pass for outliers. So also start from a network that takes the whole step. */
+static void refit_from_above(struct fit_problem problem, const struct step_sample *samples,
+                             struct fit *best)
+{
+    double start[FIT_MAX_PARAMETERS], inside = INFINITY, across = INFINITY;
+    for (size_t i = 0; i < problem.parameter_count; i++)
+        start[i] = problem.priors[i].mean;
+    for (const struct step_sample *row = samples; row < samples + problem.row_count; row++) {
+        if (row->step.across_s > 0)
+            across = fmin(across, log(row->seconds / row->step.across_s));
+        else if (row->step.inside_s > 0)
+            inside = fmin(inside, log(row->seconds / row->step.inside_s));
+    }
+    start[INSIDE] = isfinite(inside) ? inside : start[INSIDE];
+    start[ACROSS] = isfinite(across) ? across : start[ACROSS];
+    problem.start = start;
+    struct fit other;
+    fit_solve(&problem, &other);
+    if (other.cost < best->cost)
+        *best = other;
+}
+
 static double draw_share(struct timing timing)
 {
     return waiting_draw + (1 - waiting_draw) * timing.compute_s / timing.step_s;
@@ -243,6 +266,7 @@ void step_model_fit(struct step_model *model, const struct step_sample *samples,
         .context = &rows,
     };
     fit_solve(&problem, &model->fit);
+    refit_from_above(problem, samples, &model->fit);
     fit_watts(model, &rows, count);
     free(features);
 }

@@ -137,6 +137,27 @@ static void measured_links_outrank_the_fabric(void **state)
     assert_true(predict("T4", 2, 1, true).step_s > 1.1);
 }
 
+static void the_only_sample_of_a_slow_network_is_believed(void **state)
+{
+    for (int percent = 110; percent < 2000; percent = percent * 5 / 4) {
+        for (int nodes = 1; nodes <= 2; nodes++) {
+            const struct sample samples[] = {
+                {"T4", {1, 1}, {16}, 0.3, .runs = 1},
+                {"T4", {1, 1}, {32}, 0.53, .runs = 1},
+                {"T4", {1, 1}, {64}, 1, .runs = 1},
+                {"T4", {nodes, 4 * nodes}, {64}, percent / 100.0, .runs = 1},
+            };
+            workload_clear(&workload);
+            workload.local_batch = 64;
+            workload.communication.overlap = true;
+            workload_fit(&workload, samples, COUNT_OF(samples));
+            double ratio = predict("T4", nodes, 4, false).step_s / samples[3].step_s;
+            if (fabs(ratio - 1) > 0.07)
+                fail_msg("%d%% on %d nodes: predicted %.2f of that", percent, nodes, ratio);
+        }
+    }
+}
+
 static void an_epoch_has_fewer_steps_only_if_the_batch_grows(void **state)
 {
     static const struct {
@@ -253,6 +274,7 @@ int main(void)
         TEST(doubt_grows_away_from_the_samples),
         TEST(the_fabric_prices_what_was_not_measured),
         TEST(measured_links_outrank_the_fabric),
+        TEST(the_only_sample_of_a_slow_network_is_believed),
         TEST(an_epoch_has_fewer_steps_only_if_the_batch_grows),
         TEST(what_cannot_run_says_why),
         TEST(a_small_stencil_stops_gaining_from_gpus),
