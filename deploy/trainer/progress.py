@@ -1,0 +1,70 @@
+"""Writes andreas.io/progress on the pod's Job. Needs only the standard library."""
+
+import http.client
+import json
+import os
+import ssl
+import sys
+import threading
+from pathlib import Path
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class Reporter:
+    """Set `progress` as often as you like. A thread sends it, so training never waits."""
+
+    def __init__(self, server: str, account: Path, job: str, interval_s: float = 60) -> None:
+        self.progress: float | None = None
+        self._server, self._account, self._job = server, account, job
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(interval_s,), daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def for_this_pod(cls) -> "Reporter | None":
+        """None unless the manifest sets JOB_NAME."""
+        if not (job := os.environ.get("JOB_NAME")):
+            return None
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        return cls(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", SERVICE_ACCOUNT, job)
+
+    def close(self) -> None:
+        """Sends the last value."""
+        self._closed.set()
+        self._thread.join(timeout=5)
+
+    def _run(self, interval_s: float) -> None:
+        sent, closed = None, False
+        while not closed:
+            closed = self._closed.wait(interval_s)
+            if (progress := self.progress) is None or progress == sent:
+                continue
+            try:
+                self._send(progress)
+                sent = progress
+            except (OSError, http.client.HTTPException) as error:
+                print(f"progress was not reported: {error}", file=sys.stderr)
+
+    def _send(self, progress: float) -> None:
+        namespace = (self._account / "namespace").read_text().strip()
+        token = (self._account / "token").read_text().strip()  # it rotates
+        context = ssl.create_default_context(cafile=self._account / "ca.crt")
+        connection = http.client.HTTPSConnection(self._server, context=context, timeout=5)
+        try:
+            connection.request(
+                "PATCH",
+                f"/apis/batch/v1/namespaces/{namespace}/jobs/{self._job}",
+                json.dumps(
+                    {"metadata": {"annotations": {"andreas.io/progress": f"{progress:.6f}"}}}
+                ),
+                {
+                    "Authorization": f"Bearer {token}",
+                    "Content-Type": "application/merge-patch+json",
+                },
+            )
+            reply = connection.getresponse()
+            if reply.status != http.HTTPStatus.OK:
+                raise http.client.HTTPException(f"{reply.status} {reply.read(500)!r}")
+        finally:
+            connection.close()
