@@ -1,0 +1,38 @@
+/* A Job that names andreas as its scheduler. */
+#pragma once
+
+#include "andreas/cluster/work.h"
+
+/* How andreas makes a Job wait. */
+enum job_control {
+    CONTROL_NONE,    /* it needs no GPU or is Kueue's, so its pods are only scored and bound */
+    CONTROL_SUSPEND, /* the Job is planned */
+    CONTROL_GATE,    /* another controller runs it, so its pods are planned */
+};
+
+struct job {
+    struct object object;
+    struct demand demand; /* of one pod */
+    struct work *work;
+    enum job_control control;
+    bool suspended;
+    bool queued; /* it carries QUEUED_ANNOTATION */
+    bool indexed;
+    int parallelism;
+    int completions;          /* -1 if not set */
+    int declared_pods;        /* its parallelism before andreas chose one */
+    double active_deadline_s; /* 0 for none */
+    bool has_start_time;
+    int succeeded_pods;
+    int failed_pods;
+    enum job_state outcome; /* STATE_SUCCEEDED or STATE_FAILED once it has ended */
+    double ended_s;
+};
+
+/* NULL for a Job of another scheduler. */
+struct job *job_decode(const json_t *json, const struct decoder *decoder);
+
+/* How many pods it would run at once from now on. */
+int job_pods_wanted(const struct job *job);
+/* Its pods start together or not at all. */
+bool job_is_gang(const struct job *job);

@@ -1,0 +1,56 @@
+/* What all decoded objects share. They never change once decoded, so any thread that holds a
+ * reference may read them. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "andreas/base/sign.h"
+#include "andreas/config/config.h"
+
+#define SCHEDULER_NAME "andreas"
+
+enum object_kind {
+    KIND_NODE,
+    KIND_POD,
+    KIND_JOB,
+    KIND_BUDGET,
+    KIND_QUOTA,
+    KIND_PROFILE,
+    KIND_LEDGER,
+    KIND_COUNT,
+};
+
+/* The first member of every decoded struct. */
+struct object {
+    atomic_int references;
+    enum object_kind kind;
+    const char *uid; /* none of the three is NULL */
+    const char *namespace;
+    const char *name;
+    uint64_t version;
+    uint64_t digest; /* of what a plan depends on */
+    double created_s;
+    double deleted_s; /* when its grace period ends; 0 if it is not being deleted */
+    void (*clear)(struct object *object);
+};
+
+/* What decoding depends on. */
+struct decoder {
+    const struct config *config;
+    struct sign_key key;
+};
+
+/* Allocates `size` zeroed bytes, starting with a struct object filled from the metadata. */
+void *object_new(size_t size, enum object_kind kind, const json_t *json,
+                 void (*clear)(struct object *object));
+/* Both take any decoded struct, or NULL. */
+void *object_keep(const void *object);
+void object_drop(void *object);
+
+uint64_t object_version(const json_t *json);
+/* The entry of ownerReferences that controls it, or NULL. */
+const json_t *object_controller(const json_t *json);
+/* The entry of status.conditions of this type, or NULL. */
+const json_t *object_condition(const json_t *json, const char *type);
+bool object_condition_is(const json_t *condition, const char *status);

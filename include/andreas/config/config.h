@@ -1,0 +1,114 @@
+/* The service's configuration: immutable once read, and shared by counting references. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "andreas/config/prices.h"
+#include "andreas/model/fabric.h"
+#include "andreas/model/gpu.h"
+#include "andreas/planner/plan.h"
+#include "andreas/telemetry/options.h"
+
+struct texts {
+    const char **items;
+    size_t count;
+};
+
+struct config_gpu_type {
+    struct gpu_type type;
+    struct texts products;
+};
+
+/* Nodes that an autoscaler can add. */
+struct config_pool {
+    const char *name;
+    struct gpu_type type;
+    const char *resource;
+    int gpus; /* of each node */
+    int max_nodes;
+    double startup_s;
+    int64_t cpu_milli;
+    int64_t memory_bytes;
+    const json_t *node_selector;
+    const json_t *taints;
+};
+
+struct config_fabric {
+    const json_t *node_selector;
+    struct fabric fabric;
+};
+
+struct config_namespace {
+    const char *pattern;
+    int max_gpus;                  /* or -1 */
+    double max_late_cost_per_hour; /* or INFINITY */
+};
+
+struct config_jobs {
+    double late_cost_per_hour;
+    double restart_s;
+    double min_run_s;
+    double default_run_s;
+    double runtime_error;
+    double start_timeout_s;
+    double stop_timeout_s; /* past a pod's grace period */
+    double heartbeat_s;
+    double explore_s;
+};
+
+struct config_planner {
+    enum policy policy;
+    int max_steps;
+    double min_saving;
+    double starvation_s;
+    double interval_s;
+    double debounce_s;
+    double start_delay_s;
+    double stop_delay_s;
+};
+
+/* Texts and JSON values point into `document`. */
+struct config {
+    atomic_int references;
+    json_t *document;
+
+    const char *currency;
+    double pue; /* times the speed-up, so that short runs use the energy of full ones */
+    struct prices *prices;
+    double speedup;
+
+    struct config_gpu_type *gpu_types;
+    size_t gpu_type_count;
+    struct texts gpu_resources; /* patterns */
+    bool tolerate_gpu_taint;
+    struct texts topology_labels[SPAN_COUNT];
+    struct config_fabric *fabrics;
+    size_t fabric_count;
+    struct telemetry_options health;
+
+    struct config_jobs jobs;
+    struct config_planner planner;
+    bool defer_to_kueue;
+    struct config_pool *pools;
+    size_t pool_count;
+    struct config_namespace *namespaces;
+    size_t namespace_count;
+};
+
+/* With NULL for path, the defaults. Errors read "FILE:LINE: key: cause". */
+enum status config_load(const char *path, struct config **out, struct error *err);
+enum status config_parse(const char *path, const char *text, size_t len, struct config **out,
+                         struct error *err);
+
+struct config *config_keep(struct config *config);
+void config_drop(struct config *config);
+
+bool config_is_gpu_resource(const struct config *config, const char *resource);
+
+/* Finds the type that a label's value stands for, in the configuration and then the catalogue. */
+bool config_match_gpu(const struct config *config, const char *label, struct gpu_type *out);
+/* Replaces *type if the configuration has one of its name, or one that lists this label. */
+bool config_override_gpu(const struct config *config, const char *label, struct gpu_type *type);
+
+/* The first entry that matches, or one without limits. */
+struct config_namespace config_limits(const struct config *config, const char *namespace);

@@ -1,0 +1,365 @@
+#include "andreas/config/config.h"
+
+#include <fnmatch.h>
+#include <libgen.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/file.h"
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/base/yaml.h"
+#include "andreas/config/fabric.h"
+#include "andreas/model/quantity.h"
+
+enum {
+    MAX_FILE_BYTES = 1 << 20
+};
+
+#define MAX_MONEY 1e12
+
+static const char *const default_resources[] = {"nvidia.com/gpu",
+                                                "nvidia.com/gpu.shared",
+                                                "nvidia.com/mig-*",
+                                                "amd.com/gpu",
+                                                "gpu.intel.com/i915",
+                                                "gpu.intel.com/xe",
+                                                NULL};
+
+/* The first label that a node carries names its domain at that level. */
+static const char *const default_topology[SPAN_COUNT][6] = {
+    [SPAN_CLIQUE] = {"nvidia.com/gpu.clique", "accelerator.topograph.run/domain"},
+    [SPAN_SWITCH] = {"cloud.google.com/gce-topology-subblock",
+                     "topology.k8s.aws/network-node-layer-4",
+                     "topology.k8s.aws/network-node-layer-3", "fabric.topograph.run/tier-0"},
+    [SPAN_BLOCK] = {"cloud.google.com/gce-topology-block", "topology.k8s.aws/network-node-layer-2",
+                    "fabric.topograph.run/tier-1", "topology.kubernetes.io/zone"},
+};
+
+static void read_texts(struct fields *fields, const char *key, const char *const *defaults,
+                       struct texts *out)
+{
+    for (size_t i = 0, count = fields_count(fields, key); i < count; i++)
+        *MEM_PUSH(out->items, out->count) = fields_text_item(fields, key, i);
+    while (defaults && *defaults && !fields_raw(fields, key))
+        *MEM_PUSH(out->items, out->count) = *defaults++;
+}
+
+static const char *read_required(struct fields *fields, const char *key)
+{
+    const char *text = fields_text(fields, key, "");
+    if (!*text)
+        fields_fail(fields, key, "is required");
+    return text;
+}
+
+static void read_period(struct fields *fields, const char *key, double shortest_s, double *out)
+{
+    if (fields_duration(fields, key, out) && *out < shortest_s)
+        fields_fail(fields, key, "must be at least %s", timefmt_duration(shortest_s).text);
+}
+
+static void read_energy(struct fields *root, const char *dir, struct config *config)
+{
+    struct fields energy = fields_object(root, "energy");
+    config->currency = fields_text(&energy, "currency", "EUR");
+    if (strlen(config->currency) > 8)
+        fields_fail(&energy, "currency", "must be a short code like EUR");
+    config->pue = 1.33;
+    fields_number(&energy, "pue", 1, 10, &config->pue);
+    config->pue *= config->speedup;
+    config->prices = prices_read(&energy, dir);
+    fields_done(&energy);
+}
+
+static void read_gpu_type(struct fields *item, struct config *config)
+{
+    const char *name = read_required(item, "name");
+    if (strlen(name) >= GPU_NAME_SIZE || strpbrk(name, " ,;:="))
+        fields_fail(item, "name", "must be a short name without spaces or any of , ; : =");
+    for (size_t i = 0; i < config->gpu_type_count; i++)
+        if (strcasecmp(config->gpu_types[i].type.name, name) == 0)
+            fields_fail(item, "name", "%s is listed twice", name);
+    struct config_gpu_type *entry = MEM_PUSH(config->gpu_types, config->gpu_type_count);
+    entry->type = gpu_type_named(name);
+    read_texts(item, "products", NULL, &entry->products);
+    fields_number(item, "baseWatts", 0, 1e6, &entry->type.base_watts);
+    if (fields_number(item, "gpuWatts", 0, 1e6, &entry->type.gpu_watts))
+        entry->type.figures = FIGURES_CONFIGURED;
+    fields_number(item, "speed", 1e-3, 1e3, &entry->type.speed);
+    fields_number(item, "memoryGiB", 0, 1e5, &entry->type.memory_gib);
+}
+
+static void read_jobs(struct fields *root, struct config *config)
+{
+    struct config_jobs *out = &config->jobs;
+    *out = (struct config_jobs){.late_cost_per_hour = 1,
+                                .restart_s = 60,
+                                .min_run_s = 600,
+                                .default_run_s = 3600,
+                                .runtime_error = 0.13,
+                                .start_timeout_s = 120,
+                                .stop_timeout_s = 30,
+                                .heartbeat_s = 300,
+                                .explore_s = 300};
+    struct fields jobs = fields_object(root, "jobs");
+    fields_number(&jobs, "lateCostPerHour", 0, MAX_MONEY, &out->late_cost_per_hour);
+    fields_duration(&jobs, "restartTime", &out->restart_s);
+    fields_duration(&jobs, "minRunTime", &out->min_run_s);
+    read_period(&jobs, "defaultRunTime", 1, &out->default_run_s);
+    fields_number(&jobs, "runTimeError", 0, 0.9, &out->runtime_error);
+    read_period(&jobs, "startTimeout", 1, &out->start_timeout_s);
+    fields_duration(&jobs, "stopTimeout", &out->stop_timeout_s);
+    read_period(&jobs, "heartbeat", 1, &out->heartbeat_s);
+    read_period(&jobs, "exploreTime", 1, &out->explore_s);
+    fields_done(&jobs);
+    /* The time-outs and the heartbeat wait on Kubernetes, which does not speed up. */
+    out->restart_s /= config->speedup;
+    out->min_run_s /= config->speedup;
+    out->default_run_s /= config->speedup;
+    out->explore_s /= config->speedup;
+}
+
+static void read_planner(struct fields *root, struct config *config)
+{
+    struct config_planner *out = &config->planner;
+    *out = (struct config_planner){
+        .min_saving = 0.05, .starvation_s = 4 * 3600, .interval_s = 60, .debounce_s = 0.05};
+    struct fields planner = fields_object(root, "planner");
+    const char *policy = fields_text(&planner, "policy", "horizon");
+    if (!policy_parse(policy, &out->policy))
+        fields_fail(&planner, "policy",
+                    "\"%.40s\" is not one of horizon, rg, greedy, fifo, edf, priority", policy);
+    fields_int(&planner, "maxSteps", 0, 2000000000, &out->max_steps);
+    fields_number(&planner, "minSaving", 0, MAX_MONEY, &out->min_saving);
+    read_period(&planner, "starvationTime", 1, &out->starvation_s);
+    read_period(&planner, "interval", 0.1, &out->interval_s);
+    fields_duration(&planner, "debounce", &out->debounce_s);
+    fields_duration(&planner, "startDelay", &out->start_delay_s);
+    fields_duration(&planner, "stopDelay", &out->stop_delay_s);
+    fields_done(&planner);
+    out->starvation_s /= config->speedup;
+}
+
+static int64_t read_quantity(struct fields *fields, const char *key, int scale)
+{
+    const json_t *value = fields_raw(fields, key);
+    int64_t amount = QUANTITY_MAX;
+    if (!value)
+        return amount;
+    char *text = json_is_string(value) ? mem_string(json_string_value(value)) : json_to_text(value);
+    if (!quantity_parse(text, scale, &amount))
+        fields_fail(fields, key, "\"%.40s\" is not a quantity like 32 or 240Gi", text);
+    free(text);
+    return amount;
+}
+
+static const json_t *read_node_selector(struct fields *item)
+{
+    struct fields selector = fields_object(item, "nodeSelector");
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)selector.object, key, value)
+        if (!json_is_string(value))
+            fields_fail(&selector, key, "must be text; put it in quotes");
+    return selector.object;
+}
+
+static void read_pool(struct fields *item, struct config *config)
+{
+    const char *name = read_required(item, "name");
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (text_equal(config->pools[i].name, name))
+            fields_fail(item, "name", "%s is listed twice", name);
+    struct config_pool *pool = MEM_PUSH(config->pools, config->pool_count);
+    pool->name = name;
+    const char *type = read_required(item, "gpuType");
+    pool->type = gpu_type_named(type);
+    if (!config_override_gpu(config, type, &pool->type) && pool->type.figures == FIGURES_UNKNOWN)
+        fields_fail(item, "gpuType", "\"%.40s\" is neither in gpuTypes nor in the catalogue", type);
+    pool->resource = fields_text(item, "resource", default_resources[0]);
+    if (!fields_int(item, "gpusPerNode", 1, 1024, &pool->gpus))
+        fields_fail(item, "gpusPerNode", "is required");
+    if (!fields_int(item, "maxNodes", 0, 5000, &pool->max_nodes))
+        fields_fail(item, "maxNodes", "is required");
+    pool->startup_s = 300;
+    read_period(item, "startupTime", 0.001, &pool->startup_s);
+    pool->cpu_milli = read_quantity(item, "cpu", 1000);
+    pool->memory_bytes = read_quantity(item, "memory", 1);
+    pool->node_selector = read_node_selector(item);
+    pool->taints = fields_raw(item, "taints");
+    for (size_t i = 0, count = fields_count(item, "taints"); i < count; i++) {
+        struct fields taint = fields_item(item, "taints", i);
+        read_required(&taint, "key");
+        fields_text(&taint, "value", NULL);
+        read_required(&taint, "effect");
+        fields_done(&taint);
+    }
+}
+
+static void read_namespace(struct fields *item, struct config *config)
+{
+    struct config_namespace *limits = MEM_PUSH(config->namespaces, config->namespace_count);
+    *limits = (struct config_namespace){read_required(item, "name"), -1, INFINITY};
+    fields_int(item, "maxGpus", 0, 1000000, &limits->max_gpus);
+    fields_number(item, "maxLateCostPerHour", 0, MAX_MONEY, &limits->max_late_cost_per_hour);
+}
+
+static void read_fabric(struct fields *item, struct config *config)
+{
+    struct config_fabric *entry = MEM_PUSH(config->fabrics, config->fabric_count);
+    fields_text(item, "name", NULL);
+    entry->node_selector = read_node_selector(item);
+    fabric_read(item, &entry->fabric);
+}
+
+static void read_list(struct fields *root, const char *key, struct config *config,
+                      void (*read_item)(struct fields *, struct config *))
+{
+    for (size_t i = 0, count = fields_count(root, key); i < count; i++) {
+        struct fields item = fields_item(root, key, i);
+        read_item(&item, config);
+        fields_done(&item);
+    }
+}
+
+static void read_topology(struct fields *root, struct config *config)
+{
+    static const char *const keys[SPAN_COUNT] = {[SPAN_CLIQUE] = "cliqueLabels",
+                                                 [SPAN_SWITCH] = "switchLabels",
+                                                 [SPAN_BLOCK] = "blockLabels"};
+    struct fields topology = fields_object(root, "topology");
+    for (int span = SPAN_CLIQUE; span <= SPAN_BLOCK; span++)
+        read_texts(&topology, keys[span], default_topology[span], &config->topology_labels[span]);
+    fields_done(&topology);
+}
+
+static void read_root(struct fields *root, const char *dir, struct config *config)
+{
+    struct fields simulation = fields_object(root, "simulation");
+    config->speedup = 1;
+    fields_number(&simulation, "speedup", 1, 1e5, &config->speedup);
+    fields_done(&simulation);
+
+    read_energy(root, dir, config);
+    read_list(root, "gpuTypes", config, read_gpu_type);
+    read_texts(root, "gpuResources", default_resources, &config->gpu_resources);
+    fields_bool(root, "tolerateGpuTaint", &config->tolerate_gpu_taint);
+    read_topology(root, config);
+    read_list(root, "fabrics", config, read_fabric);
+    struct fields health = fields_object(root, "health");
+    telemetry_options_read(&health, dir, &config->health);
+    read_jobs(root, config);
+    read_planner(root, config);
+    read_list(root, "scalingPools", config, read_pool);
+    read_list(root, "namespaces", config, read_namespace);
+
+    struct fields kueue = fields_object(root, "kueue");
+    fields_bool(&kueue, "enabled", &config->defer_to_kueue);
+    fields_done(&kueue);
+    fields_done(root);
+}
+
+enum status config_parse(const char *path, const char *text, size_t len, struct config **out,
+                         struct error *err)
+{
+    struct config *config = MEM_NEW(struct config, 1);
+    config->references = 1;
+    json_t *lines = json_object();
+    enum status status = yaml_read(path, text, len, &config->document, lines, err);
+    if (status == STATUS_OK) {
+        struct fields_source source = {.name = path, .lines = lines, .err = err};
+        struct fields root = fields_root(&source, config->document);
+        char *copy = mem_string(path);
+        read_root(&root, dirname(copy), config);
+        free(copy);
+        status = source.status;
+    }
+    json_decref(lines);
+    if (status == STATUS_OK)
+        *out = config;
+    else
+        config_drop(config);
+    return status;
+}
+
+enum status config_load(const char *path, struct config **out, struct error *err)
+{
+    struct buf text = {0};
+    enum status status = path ? file_read(path, MAX_FILE_BYTES, &text, err) : STATUS_OK;
+    if (status == STATUS_OK)
+        status = config_parse(path ? path : "defaults", buf_string(&text), text.len, out, err);
+    buf_clear(&text);
+    return status;
+}
+
+struct config *config_keep(struct config *config)
+{
+    config->references++;
+    return config;
+}
+
+void config_drop(struct config *config)
+{
+    if (!config || --config->references > 0)
+        return;
+    for (size_t i = 0; i < config->gpu_type_count; i++)
+        free(config->gpu_types[i].products.items);
+    for (int span = 0; span < SPAN_COUNT; span++)
+        free(config->topology_labels[span].items);
+    free(config->gpu_types);
+    free(config->gpu_resources.items);
+    free(config->fabrics);
+    free(config->pools);
+    free(config->namespaces);
+    if (config->prices)
+        prices_free(config->prices);
+    json_decref(config->document);
+    free(config);
+}
+
+bool config_is_gpu_resource(const struct config *config, const char *resource)
+{
+    if (!strchr(resource, '/'))
+        return false;
+    for (size_t i = 0; i < config->gpu_resources.count; i++)
+        if (fnmatch(config->gpu_resources.items[i], resource, 0) == 0)
+            return true;
+    return false;
+}
+
+bool config_override_gpu(const struct config *config, const char *label, struct gpu_type *type)
+{
+    const struct gpu_type *found = NULL;
+    for (size_t i = 0; i < config->gpu_type_count; i++) {
+        const struct config_gpu_type *entry = &config->gpu_types[i];
+        for (size_t j = 0; j < entry->products.count; j++)
+            if (strcasecmp(entry->products.items[j], label) == 0) {
+                *type = entry->type;
+                return true;
+            }
+        if (strcasecmp(entry->type.name, label) == 0 ||
+            (!found && strcasecmp(entry->type.name, type->name) == 0))
+            found = &entry->type;
+    }
+    if (found)
+        *type = *found;
+    return found;
+}
+
+bool config_match_gpu(const struct config *config, const char *label, struct gpu_type *out)
+{
+    *out = (struct gpu_type){0};
+    bool in_catalogue = gpu_catalogue_match(label, out);
+    return config_override_gpu(config, label, out) || in_catalogue;
+}
+
+struct config_namespace config_limits(const struct config *config, const char *namespace)
+{
+    for (size_t i = 0; i < config->namespace_count; i++)
+        if (fnmatch(config->namespaces[i].pattern, namespace, 0) == 0)
+            return config->namespaces[i];
+    return (struct config_namespace){"*", -1, INFINITY};
+}
