@@ -57,6 +57,7 @@ struct job *job_decode(const json_t *json, const struct decoder *decoder)
     job->completions = json_int_at(json, "spec.completions", -1);
     job->active_deadline_s = json_number_at(json, "spec.activeDeadlineSeconds", 0);
     job->has_start_time = json_text_at(json, "status.startTime");
+    job->suspension_seen = object_condition_is(object_condition(json, "Suspended"), "True");
     job->succeeded_pods = json_int_at(json, "status.succeeded", 0);
     job->failed_pods = json_int_at(json, "status.failed", 0);
     read_outcome(job, json);
@@ -66,19 +67,20 @@ struct job *job_decode(const json_t *json, const struct decoder *decoder)
     job->queued = queued;
     job->declared_pods = record && record->declared_pods ? record->declared_pods : job->parallelism;
 
-    const double numbers[] = {job->suspended,   job->queued,         job->parallelism,
-                              job->completions, job->succeeded_pods, job->failed_pods,
-                              job->outcome,     job->control,        job->active_deadline_s};
+    const double numbers[] = {job->suspended,      job->queued,         job->parallelism,
+                              job->completions,    job->succeeded_pods, job->failed_pods,
+                              job->outcome,        job->control,        job->active_deadline_s,
+                              job->suspension_seen};
     job->object.digest =
         work_digest(digest_bytes(job->object.digest, numbers, sizeof numbers), job->work, json);
     return job;
 }
 
-int job_pods_wanted(const struct job *job)
+int job_pods_wanted(const struct job *job, int succeeded_pods)
 {
-    if (job->completions < 0)
-        return job->parallelism;
-    return MAX(MIN(job->parallelism, job->completions - job->succeeded_pods), 0);
+    if (job->completions < 0) /* once one has succeeded, no more are made */
+        return MAX(job->parallelism - succeeded_pods, 0);
+    return MAX(MIN(job->parallelism, job->completions - succeeded_pods), 0);
 }
 
 bool job_is_gang(const struct job *job)

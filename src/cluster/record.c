@@ -77,6 +77,8 @@ static const struct member control_members[] = {
     MEMBER(struct record, setbacks, "setbacks"),
     MEMBER_STRING(struct record, setback, "setback"),
     MEMBER(struct record, failed_pods, "failedPods"),
+    MEMBER(struct record, booked, "booked"),
+    MEMBER(struct record, trial, "trial"),
     MEMBER(struct record, trials, "trials"),
     MEMBER(struct record, declared_pods, "declaredPods"),
     MEMBER_INSTANT(struct record, retry_s, "retry"),

@@ -28,4 +28,4 @@ enum status binder_bind(const struct binder *binder, const struct bind_request *
                         struct error *err);
 
 /* Asks the API server about each pod whose bind had no clear answer. */
-void binder_recheck(const struct binder *binder, double now_s);
+void binder_recheck(const struct binder *binder);

@@ -23,6 +23,7 @@ struct job {
     int declared_pods;        /* its parallelism before andreas chose one */
     double active_deadline_s; /* 0 for none */
     bool has_start_time;
+    bool suspension_seen; /* by the Job controller */
     int succeeded_pods;
     int failed_pods;
     enum job_state outcome; /* STATE_SUCCEEDED or STATE_FAILED once it has ended */
@@ -32,7 +33,7 @@ struct job {
 /* NULL for a Job of another scheduler. */
 struct job *job_decode(const json_t *json, const struct decoder *decoder);
 
-/* How many pods it would run at once from now on. */
-int job_pods_wanted(const struct job *job);
+/* How many pods it runs at once after so many have succeeded. */
+int job_pods_wanted(const struct job *job, int succeeded_pods);
 /* Its pods start together or not at all. */
 bool job_is_gang(const struct job *job);

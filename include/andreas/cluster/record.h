@@ -73,6 +73,8 @@ struct record {
     double running_s;     /* when all pods of this attempt were running; 0 until then */
     double first_start_s; /* 0 until it has run */
     double ended_s;
+    bool booked; /* it has ended and is in the ledger */
+    bool trial;  /* this attempt is only to learn its speed */
 
     int setbacks;       /* failed starts and crashes in a row */
     int failed_pods;    /* as last seen on the Job */

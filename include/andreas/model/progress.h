@@ -4,6 +4,8 @@
  * 10% done, and its expected times are close to doubled from there on. */
 #pragma once
 
+#include <stddef.h>
+
 #include "andreas/model/estimate.h"
 
 enum {

@@ -1,0 +1,17 @@
+/* How far a node can be trusted, and how it differs from others of its model. */
+#pragma once
+
+#include "andreas/cluster/node.h"
+#include "andreas/model/power.h"
+
+struct standing {
+    struct health_verdict verdict;
+    double speed; /* factors; 0 where nothing is known */
+    double power;
+    bool outlier;
+};
+
+/* Lays the node's conditions and its operator's word over what was measured. Factors become 1. */
+struct standing standing_resolve(const struct node *node, const struct standing *measured);
+
+struct power_curve standing_power(const struct standing *standing, const struct gpu_type *type);

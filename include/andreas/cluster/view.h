@@ -1,0 +1,37 @@
+/* The cache at one moment, to be read at leisure and with no lock. */
+#pragma once
+
+#include "andreas/base/map.h"
+#include "andreas/cluster/cache.h"
+#include "andreas/cluster/pod.h"
+
+struct objects {
+    const struct object **items;
+    size_t count;
+};
+
+/* A node with GPUs. */
+struct view_node {
+    const struct node *node;
+    struct standing standing;
+    size_t first_pod; /* in view.placed */
+    size_t pod_count;
+};
+
+struct view {
+    struct decoder decoder;
+    struct view_node *nodes; /* by name */
+    size_t node_count;
+    struct objects placed; /* pods that are bound to those nodes and have not ended */
+    /* No nodes, and only the pods that andreas schedules or that hold an acceptance result. */
+    struct objects of[KIND_COUNT];
+    struct objects departed; /* deleted Jobs and pods whose accounts may be open */
+    struct map named[KIND_COUNT];
+};
+
+void view_take(struct cache *cache, struct view *out);
+void view_clear(struct view *view);
+
+/* A profile or a ledger; NULL if there is none or the name is NULL. */
+const void *view_named(const struct view *view, enum object_kind kind, const char *namespace,
+                       const char *name);

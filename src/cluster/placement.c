@@ -1,0 +1,208 @@
+#include "andreas/cluster/placement.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/digest.h"
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "applicant.h"
+
+enum {
+    TOP_SCORE = 10
+};
+
+/* One call. It holds the cache's read lock from begin() to end(). */
+struct round {
+    struct cache *cache;
+    struct placement *placement;
+    struct pod *pod;
+    struct applicant applicant;
+    const struct site **sites; /* for each offer, or NULL */
+    struct site **strangers;   /* made from offered Nodes that the cache has not heard of */
+    size_t stranger_count;
+    const char *texts[REFUSAL_COUNT];
+};
+
+static const struct site *site_of(struct round *round, const struct offer *offer)
+{
+    const struct site *site = map_get_bytes(&round->cache->sites, offer->name, offer->name_len);
+    if ((site && site->node) || !offer->node)
+        return site;
+    struct node *node = node_decode(offer->node, &(struct decoder){.config = round->cache->config});
+    struct site *stranger = site_new(node->object.name);
+    stranger->node = node;
+    site_recount(stranger);
+    return *MEM_PUSH(round->strangers, round->stranger_count) = stranger;
+}
+
+static enum status begin(struct round *round, struct cache *cache, struct placement *placement,
+                         struct error *err)
+{
+    if (!json_is_object(json_at(placement->pod, "spec")))
+        return error_set(err, STATUS_INVALID, "Pod has no spec");
+    if (!cache_is_ready(cache))
+        return error_set(err, STATUS_UNAVAILABLE, "andreas has no current view of the cluster");
+    *round = (struct round){.cache = cache, .placement = placement};
+    pthread_rwlock_rdlock(&cache->lock);
+    round->pod = pod_decode_offered(placement->pod, &(struct decoder){cache->config, cache->key});
+    applicant_init(&round->applicant, cache, round->pod, placement->now_s);
+    round->sites = MEM_NEW(const struct site *, placement->offer_count);
+    for (size_t i = 0; i < placement->offer_count && demand_gpus(&round->pod->demand); i++)
+        round->sites[i] = site_of(round, &placement->offers[i]);
+    return STATUS_OK;
+}
+
+static enum status end(struct round *round)
+{
+    applicant_clear(&round->applicant);
+    pthread_rwlock_unlock(&round->cache->lock);
+    for (size_t i = 0; i < round->stranger_count; i++) {
+        object_drop(round->strangers[i]->node);
+        site_free(round->strangers[i]);
+    }
+    free(round->strangers);
+    free(round->sites);
+    object_drop(round->pod);
+    return STATUS_OK;
+}
+
+static const char *share_text(struct placement *placement, char *text)
+{
+    const char *known = map_get(&placement->texts, text);
+    if (known) {
+        free(text);
+        return known;
+    }
+    map_put(&placement->texts, text, text);
+    return text;
+}
+
+static void refuse(struct round *round, size_t index, enum refusal refusal)
+{
+    if (!round->texts[refusal] || refusal == REFUSAL_FAULTY)
+        round->texts[refusal] = share_text(
+            round->placement, applicant_explain(&round->applicant, round->sites[index], refusal));
+    round->placement->offers[index].refusal = round->texts[refusal];
+    round->placement->offers[index].unresolvable = refusal != REFUSAL_FULL;
+}
+
+/* kube-scheduler filters a Job's next pod before the last one's bind arrives, so pods are dealt
+ * different slots, by their index or else in turn. */
+static const struct site *choose_slot(struct round *round)
+{
+    const struct names *slots = round->applicant.slots;
+    if (!slots || !slots->count || round->applicant.refusal)
+        return NULL;
+    size_t turn = digest_text(0, pod_holder(round->pod)) % COUNT_OF(round->cache->turns);
+    size_t first = round->pod->index >= 0 ? (size_t)round->pod->index : round->cache->turns[turn]++;
+    for (size_t step = 0; step < slots->count; step++) {
+        const struct site *site =
+            map_get(&round->cache->sites, slots->items[(first + step) % slots->count]);
+        if (!site || !applicant_has_slot(&round->applicant, site) ||
+            applicant_judge(&round->applicant, site))
+            continue;
+        for (size_t i = 0; i < round->placement->offer_count; i++)
+            if (round->sites[i] == site)
+                return site;
+    }
+    return NULL;
+}
+
+enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)
+{
+    struct round round;
+    enum status status = begin(&round, cache, placement, err);
+    if (status != STATUS_OK)
+        return status;
+    const struct site *slot = choose_slot(&round);
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        enum refusal refusal = slot && round.sites[i] != slot
+                                   ? REFUSAL_NOT_PLANNED
+                                   : applicant_judge(&round.applicant, round.sites[i]);
+        if (refusal)
+            refuse(&round, i, refusal);
+    }
+    return end(&round);
+}
+
+/* The cheapest alone get the top score. The rest fall from 9 to 0 with their cost. */
+static void score(struct placement *placement, const double *costs)
+{
+    double least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < placement->offer_count; i++)
+        if (isfinite(costs[i])) {
+            least = costs[i] < least ? costs[i] : least;
+            most = costs[i] > most ? costs[i] : most;
+        }
+    double tie = 1e-9 * fmax(fabs(least), 1e-6);
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        int *out = &placement->offers[i].score;
+        if (!isfinite(costs[i]))
+            *out = 0;
+        else if (costs[i] - least <= tie)
+            *out = TOP_SCORE;
+        else
+            *out = (int)((TOP_SCORE - 1) * (most - costs[i]) / (most - least) + 0.5);
+    }
+}
+
+enum status placement_prioritize(struct cache *cache, struct placement *placement,
+                                 struct error *err)
+{
+    struct round round;
+    enum status status = begin(&round, cache, placement, err);
+    if (status != STATUS_OK)
+        return status;
+    double *costs = MEM_NEW(double, placement->offer_count);
+    bool has_slot = false;
+    for (size_t i = 0; i < placement->offer_count && round.applicant.slots; i++)
+        has_slot |= round.sites[i] && applicant_has_slot(&round.applicant, round.sites[i]);
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        const struct site *site = round.sites[i];
+        struct quote quote;
+        bool eligible = site && !applicant_judge(&round.applicant, site) &&
+                        (!has_slot || applicant_has_slot(&round.applicant, site));
+        costs[i] = eligible && applicant_quote(&round.applicant, site, &quote)
+                       ? cost_total(&quote.cost)
+                       : INFINITY;
+    }
+    score(placement, costs);
+    free(costs);
+    return end(&round);
+}
+
+static bool evicts_our_own(const struct cache *cache, const json_t *uids)
+{
+    size_t index;
+    const json_t *uid;
+    json_array_foreach (uids, index, uid) {
+        const struct pod *victim = state_find(cache, KIND_POD, json_string_value(uid));
+        if (victim && victim->work && demand_gpus(&victim->demand))
+            return true;
+    }
+    return false;
+}
+
+enum status placement_preempt(struct cache *cache, struct placement *placement,
+                              const json_t *victim_uids, struct error *err)
+{
+    struct round round;
+    enum status status = begin(&round, cache, placement, err);
+    if (status != STATUS_OK)
+        return status;
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        enum refusal refusal = applicant_judge(&round.applicant, round.sites[i]);
+        if (refusal && refusal != REFUSAL_FULL)
+            refuse(&round, i, refusal);
+        else if (evicts_our_own(cache, json_array_get(victim_uids, i)))
+            placement->offers[i].refusal = "andreas stops its jobs by plan, never by eviction";
+    }
+    return end(&round);
+}
+
+void placement_clear(struct placement *placement)
+{
+    map_clear(&placement->texts, free);
+}

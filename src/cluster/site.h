@@ -1,0 +1,57 @@
+/* One node name in the cache: the node, the pods on it and the GPUs promised there. A site may
+ * exist before its node is known, or after it is gone. */
+#pragma once
+
+#include "andreas/cluster/pod.h"
+#include "andreas/cluster/standing.h"
+
+/* A pod that has not ended. */
+struct tenant {
+    struct pod *pod; /* a reference */
+    double finish_s; /* 0 if unknown */
+    bool assumed;    /* reserved by a bind that the watch has not confirmed */
+};
+
+/* Room for some of one holder's pods. It borrows from the holder, which the cache keeps. */
+struct promise {
+    const char *holder;
+    const char *resource;
+    int gpus; /* in all */
+};
+
+struct site_gpus {
+    int used;
+    int promised; /* and not yet taken */
+};
+
+struct site {
+    char *name;
+    struct node *node; /* borrowed from the cache, or NULL */
+    struct tenant *tenants;
+    size_t tenant_count;
+    struct promise *promises;
+    size_t promise_count;
+    struct standing measured;
+
+    /* Derived by site_recount() */
+    struct site_gpus *gpus; /* one for each of node->gpus */
+    double busy_until_s;    /* when its last GPU is expected to be free */
+    struct standing standing;
+};
+
+struct site *site_new(const char *name);
+void site_free(void *site);
+bool site_is_empty(const struct site *site);
+void site_recount(struct site *site);
+
+/* Each recounts. */
+void site_add_tenant(struct site *site, struct tenant tenant);
+void site_remove_tenant(struct site *site, const struct tenant *tenant);
+void site_add_promise(struct site *site, struct promise promise);
+void site_remove_promises(struct site *site, const char *holder);
+
+struct tenant *site_find_tenant(const struct site *site, const char *uid);
+/* A holder is a Job or a pod, by UID. */
+int site_pods_of(const struct site *site, const char *holder);
+/* What is promised to this holder and not yet taken. */
+int site_promised_to(const struct site *site, const char *holder);
