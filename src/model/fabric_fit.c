@@ -7,8 +7,14 @@
 #include <string.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/rng.h"
 #include "andreas/model/estimate.h"
 #include "least_squares.h"
+
+/* More add only time to a fit of eight constants. */
+enum {
+    MAX_FITTED = 1000
+};
 
 static const struct constant {
     size_t offset;
@@ -131,9 +137,22 @@ static struct fabric_fit judge(struct fabric fabric, const struct transfer_time 
     return (struct fabric_fit){fabric, errors / (double)count, uncertainty_from_sigma(sigma)};
 }
 
+/* A fair sample, in order. Every n-th row could fall in step with the sizes of a run. */
+static size_t thin_out(const struct transfer_time *timings, size_t count,
+                       struct transfer_time out[MAX_FITTED])
+{
+    struct rng rng = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (rng_below(&rng, count - i) < MAX_FITTED - kept)
+            out[kept++] = timings[i];
+    return kept;
+}
+
 struct fabric_fit fabric_fit(const struct transfer_time *timings, size_t count, int nics)
 {
-    struct attempt attempt = {timings, count, fabric_default};
+    struct transfer_time fitted[MAX_FITTED];
+    struct attempt attempt = {fitted, thin_out(timings, count, fitted), fabric_default};
     int most_nics = 1;
     bool reduces = false;
     enum all_reduce_algorithm last = ALL_REDUCE_FASTEST;

@@ -206,7 +206,7 @@ static void set_priors(const struct step_model *model, const struct step_sample 
 static void refit_from_above(struct fit_problem problem, const struct step_sample *samples,
                              struct fit *best)
 {
-    double start[FIT_MAX_PARAMETERS], inside = INFINITY, across = INFINITY;
+    double start[FIT_MAX_PARAMETERS] = {0}, inside = INFINITY, across = INFINITY;
     for (size_t i = 0; i < problem.parameter_count; i++)
         start[i] = problem.priors[i].mean;
     for (const struct step_sample *row = samples; row < samples + problem.row_count; row++) {

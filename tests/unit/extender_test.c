@@ -19,7 +19,7 @@ static enum status judge(struct placement *placement, struct error *err)
 {
     for (size_t i = 0; i < placement->offer_count; i++) {
         struct offer *offer = &placement->offers[i];
-        char first = offer->name_len ? offer->name[0] : 0;
+        int first = offer->name_len ? (unsigned char)offer->name[0] : 0;
         offer->refusal = first == 'f' ? "no \"free\" GPU \xc3" : first == 'x' ? "wrong type" : NULL;
         offer->unresolvable = first == 'x';
         offer->score = (int)offer->name_len;
@@ -29,18 +29,21 @@ static enum status judge(struct placement *placement, struct error *err)
 
 enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)
 {
+    (void)cache;
     return judge(placement, err);
 }
 
 enum status placement_prioritize(struct cache *cache, struct placement *placement,
                                  struct error *err)
 {
+    (void)cache;
     return judge(placement, err);
 }
 
 enum status placement_preempt(struct cache *cache, struct placement *placement,
                               const json_t *victim_uids, struct error *err)
 {
+    (void)cache;
     char *text = json_to_text(victim_uids);
     TEXT_SET(last_call, text);
     free(text);
@@ -49,11 +52,13 @@ enum status placement_preempt(struct cache *cache, struct placement *placement,
 
 void placement_clear(struct placement *placement)
 {
+    (void)placement;
 }
 
 enum status binder_bind(const struct binder *binder, const struct bind_request *request,
                         struct error *err)
 {
+    (void)binder;
     snprintf(last_call, sizeof last_call, "%s/%s %s %s", request->namespace, request->name,
              request->uid, request->node);
     return error_set(err, scripted_status, "scripted failure");
@@ -104,6 +109,7 @@ static void expect(const char *path, const char *body, unsigned status, const ch
 
 static void filter_answers_in_the_form_it_was_asked(void **state)
 {
+    (void)state;
     expect("/filter", NAMES("'a','f1','x','f2','b'"), 200,
            "{'NodeNames':['a','b'],"
            "'FailedNodes':{'f1':'no \\'free\\' GPU ?','f2':'no \\'free\\' GPU ?'},"
@@ -122,6 +128,7 @@ static void filter_answers_in_the_form_it_was_asked(void **state)
 
 static void scores_are_integers_up_to_ten(void **state)
 {
+    (void)state;
     expect("/prioritize", NAMES("'a','a-very-long-name'"), 200,
            "[{'Host':'a','Score':1},{'Host':'a-very-long-name','Score':10}]");
     expect("/prioritize", NODES(NODE("abc")), 200, "[{'Host':'abc','Score':3}]");
@@ -130,6 +137,7 @@ static void scores_are_integers_up_to_ten(void **state)
 
 static void preempt_keeps_the_nodes_that_were_not_refused(void **state)
 {
+    (void)state;
     const char *kept = "{'NodeNameToMetaVictims':"
                        "{'a':{'Pods':[{'UID':'1'},{'UID':'2'}],'NumPDBViolations':3}}}";
     expect("/preempt",
@@ -146,6 +154,7 @@ static void preempt_keeps_the_nodes_that_were_not_refused(void **state)
 
 static void failures_reach_the_user_and_the_metrics(void **state)
 {
+    (void)state;
     expect("/bind", BIND, 200, "{'Error':''}");
     assert_string_equal(last_call, "ns/p u a");
     scripted_status = STATUS_UNAVAILABLE;
@@ -171,6 +180,7 @@ static void failures_reach_the_user_and_the_metrics(void **state)
 
 static void malformed_requests_name_their_cause(void **state)
 {
+    (void)state;
     static const char *const cases[][3] = {
         {"/filter", "", "the body is empty"},
         {"/filter", "[]", "must be a JSON object"},
@@ -198,6 +208,7 @@ static void malformed_requests_name_their_cause(void **state)
 
 static void limits_are_enforced(void **state)
 {
+    (void)state;
     struct buf body = {0};
     buf_text(&body, "{'Pod':{},'NodeNames':['f'");
     for (int i = 1; i < 100000; i++)
@@ -322,6 +333,7 @@ static json_t *reference_names(const struct buf *text)
 
 static void the_scanner_agrees_with_jansson(void **state)
 {
+    (void)state;
     int accepted = 0, rounds = 30000;
     for (int seed = 0; seed < rounds; seed++) {
         struct rng rng = {(uint64_t)seed};
@@ -349,6 +361,7 @@ static void the_scanner_agrees_with_jansson(void **state)
 
 static int set_up(void **state)
 {
+    (void)state;
     scripted_status = STATUS_OK;
     extender = extender_new(NULL, NULL);
     return 0;
@@ -356,6 +369,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     extender_free(extender);
     return 0;
 }

@@ -20,6 +20,7 @@ static struct fabric plain(enum all_reduce_algorithm algorithm)
 
 static void all_reduce_follows_the_textbook(void **state)
 {
+    (void)state;
     static const struct {
         enum all_reduce_algorithm algorithm;
         struct layout layout;
@@ -38,6 +39,7 @@ static void all_reduce_follows_the_textbook(void **state)
 
 static void small_buffers_go_eagerly_and_large_ones_in_bulk(void **state)
 {
+    (void)state;
     struct fabric fabric = plain(ALL_REDUCE_RING);
     fabric.gpu.latency_s = 1e-6;
     fabric.eager_bandwidth_share = 0.1;
@@ -48,6 +50,7 @@ static void small_buffers_go_eagerly_and_large_ones_in_bulk(void **state)
 
 static void a_nodes_gpus_share_its_nics(void **state)
 {
+    (void)state;
     struct fabric fabric = plain(ALL_REDUCE_FASTEST);
     assert_near(fabric_send_s(&fabric, (struct layout){2, 8}, 1e9, 1), 0.4, 1e-9);
     fabric.nics = 4;
@@ -59,6 +62,7 @@ static void a_nodes_gpus_share_its_nics(void **state)
 
 static void all_to_all_pays_for_its_path_through_the_host(void **state)
 {
+    (void)state;
     struct fabric fabric = plain(ALL_REDUCE_FASTEST);
     struct layout pair = {2, 2};
     assert_near(fabric_all_to_all_s(&fabric, (struct layout){1, 4}, 4e9), 0.03, 1e-9);
@@ -72,6 +76,7 @@ static void all_to_all_pays_for_its_path_through_the_host(void **state)
 
 static void more_bytes_or_a_switch_never_make_it_faster(void **state)
 {
+    (void)state;
     for (uint64_t seed = 0; seed < 2000; seed++) {
         struct rng rng = {seed};
         struct fabric fabric = fabric_default;
@@ -95,6 +100,7 @@ static void more_bytes_or_a_switch_never_make_it_faster(void **state)
 
 static void a_fit_predicts_a_node_count_that_it_has_not_seen(void **state)
 {
+    (void)state;
     struct fabric truth = plain(ALL_REDUCE_TWO_LEVEL);
     truth.gpu = (struct link){2e-6, 150e9};
     truth.nic = (struct link){4e-6, 25e9};
@@ -133,6 +139,7 @@ static enum status read_text(const char *text, struct fabric *out, struct error 
 
 static void a_written_fabric_reads_back(void **state)
 {
+    (void)state;
     struct fabric written = plain(ALL_REDUCE_TWO_LEVEL), read;
     struct buf text = {0};
     struct error err;
@@ -153,6 +160,7 @@ static void a_written_fabric_reads_back(void **state)
 
 static void a_bad_fabric_names_its_key(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"nicGbps: 0", "nicGbps"},
         {"nics: 1.5", "nics"},

@@ -8,6 +8,7 @@
 
 static double speed_of(const void *context, const char *gpu_type)
 {
+    (void)context;
     return text_equal(gpu_type, "T4") ? 0.5 : text_equal(gpu_type, "V100") ? 1 : 0;
 }
 
@@ -26,6 +27,7 @@ static void observe(struct learned *learned, struct run_config config, double se
 
 static void a_declared_time_scales_with_speed_and_placement(void **state)
 {
+    (void)state;
     assert_near(estimate(NULL, v100).seconds, 3600, 1e-9);
     assert_near(estimate(NULL, v100).uncertainty, 0.5, 1e-9);
     assert_near(estimate(NULL, t4).seconds, 7200, 1e-9);
@@ -40,6 +42,7 @@ static void a_declared_time_scales_with_speed_and_placement(void **state)
 
 static void a_wrong_guess_converges_and_carries_over(void **state)
 {
+    (void)state;
     struct learned learned = {0};
     observe(&learned, v100, 36000);
     assert_near(estimate(&learned, v100).seconds / 36000, 1, 0.02);
@@ -55,6 +58,7 @@ static void a_wrong_guess_converges_and_carries_over(void **state)
 
 static void a_change_in_the_job_shows_within_a_few_runs(void **state)
 {
+    (void)state;
     struct learned learned = {0};
     for (int i = 0; i < 100; i++)
         observe(&learned, v100, 1000);
@@ -67,6 +71,7 @@ static void a_change_in_the_job_shows_within_a_few_runs(void **state)
 
 static void the_uncertainty_covers_most_noisy_runs(void **state)
 {
+    (void)state;
     struct learned learned = {0};
     struct rng rng = {5};
     int covered = 0;
@@ -81,6 +86,7 @@ static void the_uncertainty_covers_most_noisy_runs(void **state)
 
 static void watts_are_learned_for_one_type(void **state)
 {
+    (void)state;
     struct learned learned = {0};
     learned_observe(&learned, &(struct observation){v100, 100, 1, 200});
     learned_observe(&learned, &(struct observation){v100, 100, 1, 0});
@@ -91,6 +97,7 @@ static void watts_are_learned_for_one_type(void **state)
 
 static void nonsense_is_not_observed(void **state)
 {
+    (void)state;
     const struct observation cases[] = {
         {v100, 0, 1},  {v100, -1, 1},         {v100, NAN, 1},           {v100, INFINITY, 1},
         {v100, 10, 0}, {{"T4", 0, 1}, 10, 1}, {{"T4", 1, 1, 2}, 10, 1},
@@ -103,6 +110,7 @@ static void nonsense_is_not_observed(void **state)
 
 static void storage_is_bounded_and_forgets_the_oldest(void **state)
 {
+    (void)state;
     struct learned learned = {0};
     char id[16];
     for (int i = 1; i <= 100; i++) {
@@ -121,6 +129,7 @@ static void storage_is_bounded_and_forgets_the_oldest(void **state)
 
 static void trials_go_where_the_doubt_is(void **state)
 {
+    (void)state;
     const struct run_config configs[] = {v100, v100_x2, t4, {"T4", 1, 8}};
     size_t order[COUNT_OF(configs)];
     struct learned learned = {0};
@@ -136,6 +145,7 @@ static void trials_go_where_the_doubt_is(void **state)
 
 static void learned_runs_survive_storage(void **state)
 {
+    (void)state;
     struct learned learned = {0}, read;
     struct error err;
     learned_claim(&learned, "uid");

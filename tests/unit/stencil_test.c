@@ -6,6 +6,7 @@ static const double cell_s = 1e-10;
 
 static void the_grid_cuts_the_least_surface_that_the_code_allows(void **state)
 {
+    (void)state;
     static const struct {
         int cells[3], split_axes, gpus, grid[3];
     } cases[] = {
@@ -26,6 +27,7 @@ static void the_grid_cuts_the_least_surface_that_the_code_allows(void **state)
 
 static void a_slab_has_two_faces(void **state)
 {
+    (void)state;
     struct stencil stencil = {{100, 100, 400}, 2, 8, 16, 1};
     struct decomposition inside, across;
     assert_true(stencil_decompose(&stencil, &fabric_default, (struct layout){1, 4}, cell_s, true, 0,
@@ -44,6 +46,7 @@ static void a_slab_has_two_faces(void **state)
 
 static void a_split_must_fit_in_memory_and_in_the_domain(void **state)
 {
+    (void)state;
     struct stencil large = {{1000, 1000, 1000}, 1, 8, 16, 3}, tiny = {{4, 4, 4}, 1, 8, 0, 3};
     struct decomposition split;
     const struct fabric *fabric = &fabric_default;

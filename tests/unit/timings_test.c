@@ -18,6 +18,7 @@ static const struct timings_hints no_hints = {.operation = -1};
 
 static void each_tool_gives_its_operation_layout_and_time(void **state)
 {
+    (void)state;
     const struct transfer_time reduced = {OPERATION_ALL_REDUCE, {2, 4}, 1048576, 100e-6};
     const struct transfer_time exchanged = {OPERATION_ALL_TO_ALL, {2, 4}, 1048576, 100e-6};
     const struct {
@@ -69,6 +70,7 @@ static void each_tool_gives_its_operation_layout_and_time(void **state)
 
 static void runs_of_other_tests_are_left_out(void **state)
 {
+    (void)state;
     const char *text =
         "# Collective test starting: broadcast_perf\n" RANKS HEADING NONE_ROW RANKS HEADING
         "1048576 65536 float sum -1 100.0 10.49 7.86 0\n" /* reduce-scatter */
@@ -84,6 +86,7 @@ static void runs_of_other_tests_are_left_out(void **state)
 
 static void what_the_output_lacks_is_asked_for(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"", "out: no results of nccl-tests or OSU"},
         {SUM_ROW, "out: no results"},
@@ -102,6 +105,7 @@ static void what_the_output_lacks_is_asked_for(void **state)
 
 static void output_cut_or_garbled_anywhere_is_safe(void **state)
 {
+    (void)state;
     static const char whole[] = RANKS HEADING SUM_ROW "# OSU MPI Latency Test\n8 3.5\n";
     for (size_t at = 0; at < sizeof whole - 1; at++) {
         for (size_t i = 0; i < sizeof " \n#"; i++) {

@@ -10,11 +10,13 @@ static struct workload_query query;
 
 static double speed_of(const void *context, const char *gpu_type)
 {
+    (void)context;
     return text_equal(gpu_type, "T4") ? 0.5 : text_equal(gpu_type, "V100") ? 1 : 0;
 }
 
 static int reset(void **state)
 {
+    (void)state;
     workload_clear(&workload);
     query = (struct workload_query){&workload, .speeds.of = speed_of};
     return 0;
@@ -60,6 +62,7 @@ static double true_step_s(int nodes, int gpus, double batch)
 
 static void a_fit_predicts_unseen_placements_despite_noise_and_an_outlier(void **state)
 {
+    (void)state;
     static const struct layout layouts[] = {{1, 1}, {1, 2}, {1, 4}, {2, 2},
                                             {2, 8}, {4, 4}, {4, 16}};
     struct sample samples[3 * COUNT_OF(layouts)];
@@ -88,6 +91,7 @@ static void a_fit_predicts_unseen_placements_despite_noise_and_an_outlier(void *
 
 static void doubt_grows_away_from_the_samples(void **state)
 {
+    (void)state;
     load("spec: {localBatch: 32, " ONE_SAMPLE "}");
     struct prediction measured = predict("T4", 1, 1, false);
     assert_near(measured.step_s, 0.5, 0.01);
@@ -106,6 +110,7 @@ static void doubt_grows_away_from_the_samples(void **state)
 
 static void the_fabric_prices_what_was_not_measured(void **state)
 {
+    (void)state;
     static const char *const profiles[] = {
         "spec: {localBatch: 32, communication: {gradientBytes: 4G}, " ONE_SAMPLE "}",
         "spec: {localBatch: 32, " ONE_SAMPLE
@@ -128,6 +133,7 @@ static void the_fabric_prices_what_was_not_measured(void **state)
 
 static void measured_links_outrank_the_fabric(void **state)
 {
+    (void)state;
     load("spec: {localBatch: 32, samples: [{gpu: T4, stepSeconds: 0.5},"
          " {gpu: T4, nodes: 2, gpus: 2, stepSeconds: 0.9}]}");
     struct fabric slow = fabric_default;
@@ -139,6 +145,7 @@ static void measured_links_outrank_the_fabric(void **state)
 
 static void the_only_sample_of_a_slow_network_is_believed(void **state)
 {
+    (void)state;
     for (int percent = 110; percent < 2000; percent = percent * 5 / 4) {
         for (int nodes = 1; nodes <= 2; nodes++) {
             const struct sample samples[] = {
@@ -160,6 +167,7 @@ static void the_only_sample_of_a_slow_network_is_believed(void **state)
 
 static void an_epoch_has_fewer_steps_only_if_the_batch_grows(void **state)
 {
+    (void)state;
     static const struct {
         const char *text;
         double steps_on_four;
@@ -179,6 +187,7 @@ static void an_epoch_has_fewer_steps_only_if_the_batch_grows(void **state)
 
 static void what_cannot_run_says_why(void **state)
 {
+    (void)state;
     load("spec: {}");
     assert_int_equal(result_on(1), PREDICTION_NO_DATA);
     load("spec: {gpuMemory: 20Gi, " ONE_SAMPLE "}");
@@ -194,6 +203,7 @@ static void what_cannot_run_says_why(void **state)
 
 static void a_small_stencil_stops_gaining_from_gpus(void **state)
 {
+    (void)state;
     load("spec: {communication: {pattern: stencil, cells: 128x128x128},"
          " samples: [{gpu: T4, stepSeconds: 0.0001}]}");
     assert_true(predict("T4", 1, 2, false).step_s < predict("T4", 1, 1, false).step_s);
@@ -202,6 +212,7 @@ static void a_small_stencil_stops_gaining_from_gpus(void **state)
 
 static void learned_runs_correct_the_samples_or_stand_in_for_them(void **state)
 {
+    (void)state;
 #define STATUS "status: {runs: [{gpu: T4, seconds: 1, weight: 3}]}"
     load("{spec: {localBatch: 32, " ONE_SAMPLE "}, " STATUS "}");
     assert_near(predict("T4", 1, 1, false).step_s, 1, 0.02);
@@ -217,6 +228,7 @@ static void learned_runs_correct_the_samples_or_stand_in_for_them(void **state)
 
 static void any_valid_samples_give_a_finite_prediction(void **state)
 {
+    (void)state;
     for (uint64_t seed = 0; seed < 300; seed++) {
         struct rng rng = {seed};
         struct sample samples[12];
@@ -241,6 +253,7 @@ static void any_valid_samples_give_a_finite_prediction(void **state)
 
 static void a_bad_profile_names_its_line_and_key(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"kind: Job\nspec: {}", "p.yaml:1: kind: must be WorkloadProfile"},
         {"kind: WorkloadProfile", "spec: is required"},
