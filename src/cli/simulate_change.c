@@ -103,7 +103,8 @@ static void set_prices(struct instance *instance, const struct prices *prices)
     prices_tariff(prices, zero_s, zero_s + last_s + PRICES_PAST_LAST_JOB_S, &dated);
     tariff_clear(&instance->tariff);
     for (size_t i = 0; i < dated.count; i++)
-        tariff_add(&instance->tariff, dated.steps[i].start_s - zero_s, dated.steps[i].price_per_kwh);
+        tariff_add(&instance->tariff, dated.steps[i].start_s - zero_s,
+                   dated.steps[i].price_per_kwh);
     tariff_clear(&dated);
 }
 
@@ -137,7 +138,8 @@ enum status simulate_change_energy(struct instance *instance, const char *path, 
     if (status == STATUS_OK)
         status = yaml_read(path, buf_string(&text), text.len, &document, lines, err);
     if (status == STATUS_OK)
-        status = apply_energy(instance, document, &(struct fields_source){path, lines, err, status});
+        status =
+            apply_energy(instance, document, &(struct fields_source){path, lines, err, status});
     json_decref(document);
     json_decref(lines);
     buf_clear(&text);

@@ -81,16 +81,6 @@ void board_init(struct board *board, const struct snapshot *snap)
         board->quota_left[q] = snap->quotas[q].gpus;
 }
 
-void board_init_empty(struct board *board, const struct snapshot *snap)
-{
-    board_init(board, snap);
-    for (size_t n = 0; n < snap->node_count; n++) {
-        shelve(board, (int)n, -1);
-        board->nodes[n].free_gpus = snap->nodes[n].gpus;
-        shelve(board, (int)n, +1);
-    }
-}
-
 void board_clear(struct board *board)
 {
     free(board->nodes);
@@ -129,16 +119,18 @@ void board_release(struct board *board, const struct snapshot_job *job, size_t c
     move(board, job, config, nodes, +1);
 }
 
-int board_next(const struct board *board, int type, int shelf, int from)
+int board_next_of(const struct board *board, int type, int shelf, int from, const uint64_t *among)
 {
     size_t index = shelf_index(type, shelf);
     if (!board->shelf_counts[index])
         return -1;
     const uint64_t *set = &board->shelves[index * board->words];
     uint64_t mask = ~UINT64_C(0) << (from % 64);
-    for (size_t word = (size_t)from / 64; word < board->words; word++, mask = ~UINT64_C(0))
-        if (set[word] & mask)
-            return (int)word * 64 + __builtin_ctzll(set[word] & mask);
+    for (size_t word = (size_t)from / 64; word < board->words; word++, mask = ~UINT64_C(0)) {
+        uint64_t found = set[word] & mask & (among ? among[word] : mask);
+        if (found)
+            return (int)word * 64 + __builtin_ctzll(found);
+    }
     return -1;
 }
 
@@ -203,8 +195,7 @@ static bool fit_on_one_node(const struct board *board, const struct snapshot_job
     return false;
 }
 
-/* False only if the GPUs alone rule it out. */
-static bool may_fit(const struct board *board, const struct snapshot_config *config)
+bool board_may_fit(const struct board *board, const struct snapshot_config *config)
 {
     const int *counts = &board->shelf_counts[shelf_index(config->type, 0)];
     if (counts[BOARD_SHELVES - 1] || config->gpus <= 0)
@@ -268,7 +259,7 @@ bool board_fit_span(struct board *board, const struct snapshot_job *job, size_t 
     const struct snapshot_config *shape = &job->configs[config];
     if (span == SPAN_NODE)
         return fit_on_one_node(board, job, shape, min_speed, nodes);
-    if (shape->pods == 1 || !board->domain_counts[span] || !may_fit(board, shape))
+    if (shape->pods == 1 || !board->domain_counts[span] || !board_may_fit(board, shape))
         return false;
     int domain = tightest_domain(board, job, shape, span, min_speed);
     if (domain)
@@ -281,5 +272,18 @@ bool board_fit(struct board *board, const struct snapshot_job *job, size_t confi
     for (enum span span = SPAN_NODE; span < SPAN_COUNT; span++)
         if (board_fit_span(board, job, config, span, 0, nodes))
             return true;
+    return false;
+}
+
+bool board_holds(const struct board *board, const struct snapshot_job *job, size_t config)
+{
+    const struct snapshot_config *shape = &job->configs[config];
+    int pods = 0;
+    if (!board_may_fit(board, shape))
+        return false;
+    for (int shelf = BOARD_SHELVES - 1; shelf >= shelf_of(shape->gpus); shelf--)
+        for (int n = -1; (n = board_next(board, shape->type, shelf, n + 1)) >= 0;)
+            if ((pods += board_pod_room(board, job, shape, n)) >= shape->pods)
+                return true;
     return false;
 }

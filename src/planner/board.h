@@ -29,8 +29,6 @@ struct board {
 
 /* Starts with none of the snapshot's jobs placed. */
 void board_init(struct board *board, const struct snapshot *snap);
-/* The same, with the GPUs that others hold free too. */
-void board_init_empty(struct board *board, const struct snapshot *snap);
 void board_clear(struct board *board);
 
 void board_take(struct board *board, const struct snapshot_job *job, size_t config,
@@ -43,8 +41,24 @@ static inline int board_busy_gpus(const struct board *board, int node)
     return board->snap->nodes[node].gpus - board->nodes[node].free_gpus;
 }
 
-/* The first open node of the type on that shelf with an index of at least `from`, or -1. */
-int board_next(const struct board *board, int type, int shelf, int from);
+/* The first open node of the type on that shelf with an index of at least `from`, or -1.
+ * `among` is a set of nodes to keep to, or NULL. */
+int board_next_of(const struct board *board, int type, int shelf, int from, const uint64_t *among);
+
+static inline int board_next(const struct board *board, int type, int shelf, int from)
+{
+    return board_next_of(board, type, shelf, from, NULL);
+}
+
+static inline int board_shelf_count(const struct board *board, int type, int shelf)
+{
+    return board->shelf_counts[type * BOARD_SHELVES + shelf];
+}
+
+/* Quick, and false only if the free GPUs alone rule it out. */
+bool board_may_fit(const struct board *board, const struct snapshot_config *config);
+/* Whether the nodes have room for all pods. */
+bool board_holds(const struct board *board, const struct snapshot_job *job, size_t config);
 
 /* How many pods of a new start the node can take. */
 int board_pod_room(const struct board *board, const struct snapshot_job *job,

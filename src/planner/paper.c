@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "andreas/base/mem.h"
+#include "census.h"
 #include "policies.h"
 
 enum {
@@ -21,7 +22,7 @@ struct paper {
     const struct plan_request *request;
     struct plan *plan;
     struct board board;
-    struct board empty;
+    struct census census;
     const struct snapshot_node **samples; /* a node of each type, or NULL */
     int *nodes;                           /* scratch */
 };
@@ -131,17 +132,6 @@ static void serve(struct paper *paper, const struct paper_job *ranked)
     }
 }
 
-static enum plan_reason reason_to_wait(struct paper *paper, const struct snapshot_job *job)
-{
-    enum plan_reason reason = REASON_NEVER_FITS;
-    for (size_t c = 0; c < job->config_count && reason != REASON_NO_ROOM; c++)
-        if (board_fit(&paper->empty, job, c, paper->nodes))
-            reason = board_within_quota(&paper->board, job, c) ? REASON_NO_ROOM : REASON_QUOTA;
-    if (reason != REASON_NEVER_FITS && job->not_before_s > paper->request->now_s)
-        return REASON_NOT_BEFORE;
-    return reason;
-}
-
 static void describe(struct paper *paper, size_t index)
 {
     const struct snapshot *snap = paper->snap;
@@ -149,7 +139,7 @@ static void describe(struct paper *paper, size_t index)
     struct plan_job *out = &paper->plan->jobs[index];
     double now_s = paper->request->now_s;
     if (!out->nodes) {
-        out->reason = reason_to_wait(paper, job);
+        out->reason = census_reason(&paper->census, &paper->board, job, now_s);
         if (job->not_before_s > now_s)
             paper->plan->replan_s = fmin(paper->plan->replan_s, job->not_before_s);
         return;
@@ -224,18 +214,18 @@ void paper_plan(const struct snapshot *snap, const struct plan_request *request,
         .snap = snap,
         .request = request,
         .plan = out,
+        .census.snap = snap,
         .samples = MEM_NEW(const struct snapshot_node *, snap->type_count),
         .nodes = MEM_NEW(int, plan_most_pods(snap)),
     };
     for (size_t n = snap->node_count; n-- > 0;)
         paper.samples[snap->nodes[n].type] = &snap->nodes[n];
     board_init(&paper.board, snap);
-    board_init_empty(&paper.empty, snap);
     serve_all(&paper);
     for (size_t j = 0; j < snap->job_count; j++)
         describe(&paper, j);
     board_clear(&paper.board);
-    board_clear(&paper.empty);
+    census_clear(&paper.census);
     free(paper.samples);
     free(paper.nodes);
 }

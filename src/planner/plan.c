@@ -44,10 +44,7 @@ void plan_build(const struct snapshot *snap, const struct plan_request *request,
         .job_count = snap->job_count,
         .replan_s = INFINITY,
     };
-    struct plan_request greedy = *request;
-    if (greedy.policy == POLICY_HORIZON)
-        greedy.policy = POLICY_EDF;
-    paper_plan(snap, &greedy, out);
+    (request->policy == POLICY_HORIZON ? horizon_plan : paper_plan)(snap, request, out);
 }
 
 void plan_clear(struct plan *plan)

@@ -3,6 +3,8 @@
 
 #include "andreas/planner/plan.h"
 
+void horizon_plan(const struct snapshot *snap, const struct plan_request *request,
+                  struct plan *out);
 /* fifo, edf, priority, greedy and rg. */
 void paper_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
 

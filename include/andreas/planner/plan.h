@@ -64,6 +64,7 @@ struct plan_request {
     uint64_t seed;
     size_t max_steps;            /* 0 for the policy's default */
     const struct plan *previous; /* or NULL; its snapshot may be gone, and nodes may have changed */
+    bool no_alternatives;        /* saves time, and changes no decision */
 };
 
 /* No node, CPU, memory or quota is over-committed by the starts in *out, given its stops. */

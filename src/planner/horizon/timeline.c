@@ -1,0 +1,99 @@
+#include "timeline.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/mem.h"
+
+enum {
+    MOST_REFUSALS = 128
+};
+
+void timeline_init(struct timeline *timeline, struct usage limit)
+{
+    *timeline = (struct timeline){MEM_NEW(struct timeline_point, 4), 1, 4, limit};
+}
+
+void timeline_clear(struct timeline *timeline)
+{
+    free(timeline->points);
+}
+
+size_t timeline_point_at(const struct timeline *timeline, double time_s)
+{
+    size_t low = 0;
+    for (size_t span = timeline->count; span > 1;) {
+        size_t half = span / 2;
+        low += timeline->points[low + half].from_s <= time_s ? half : 0;
+        span -= half;
+    }
+    return low;
+}
+
+static size_t split(struct timeline *timeline, const struct forecast *forecast, double time_s)
+{
+    size_t at = timeline_point_at(timeline, time_s);
+    if (timeline->points[at].from_s == time_s)
+        return at;
+    if (timeline->count == timeline->capacity)
+        timeline->points =
+            mem_resize(timeline->points, timeline->capacity *= 2, sizeof *timeline->points);
+    struct timeline_point *point = &timeline->points[at];
+    memmove(point + 1, point, (timeline->count++ - at) * sizeof *point);
+    point[1].from_s = time_s;
+    point[1].alone = forecast_at(forecast, time_s).alone;
+    return at + 1;
+}
+
+static void join(struct timeline *timeline, size_t at)
+{
+    struct timeline_point *point = &timeline->points[at];
+    if (at && point[-1].used.gpus == point->used.gpus &&
+        point[-1].used.cpu_milli == point->used.cpu_milli &&
+        point[-1].used.memory_bytes == point->used.memory_bytes)
+        memmove(point, point + 1, (--timeline->count - at) * sizeof *point);
+}
+
+void timeline_book(struct timeline *timeline, const struct forecast *forecast, double from_s,
+                   double to_s, struct usage more)
+{
+    if (to_s <= from_s)
+        return;
+    size_t first = split(timeline, forecast, from_s), end = split(timeline, forecast, to_s);
+    for (size_t i = first; i < end; i++) {
+        struct usage *used = &timeline->points[i].used;
+        used->gpus += more.gpus;
+        used->cpu_milli += more.cpu_milli;
+        used->memory_bytes += more.memory_bytes;
+    }
+    join(timeline, end);
+    join(timeline, first);
+}
+
+static size_t first_point_of_room_for_good(const struct timeline *timeline, struct usage more)
+{
+    size_t at = timeline->count - 1;
+    while (at && usage_fits(timeline->points[at - 1].used, more, timeline->limit))
+        at--;
+    return at;
+}
+
+double timeline_earliest(const struct timeline *timeline, double from_s, double length_s,
+                         struct usage more)
+{
+    if (!usage_fits((struct usage){0}, more, timeline->limit))
+        return INFINITY;
+    const struct timeline_point *points = timeline->points;
+    int refusals = 0;
+    for (size_t at = timeline_point_at(timeline, from_s); at + 1 < timeline->count; at++) {
+        if (points[at].from_s > from_s && points[at].from_s >= from_s + length_s - SLIVER_S)
+            break;
+        if (usage_fits(points[at].used, more, timeline->limit))
+            continue;
+        if (++refusals == MOST_REFUSALS)
+            return points[first_point_of_room_for_good(timeline, more)].from_s;
+        from_s = points[at + 1].from_s;
+    }
+    return from_s;
+}

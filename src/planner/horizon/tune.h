@@ -1,0 +1,4 @@
+#pragma once
+#ifndef TUNE
+#define TUNE(name, value) (value)
+#endif
