@@ -12,6 +12,7 @@ static const struct command {
 
     /* Offline tools */
     {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},
+    {"generate", command_generate, "write a synthetic workload for simulate"},
 
     /* Run-time models */
     {"profile", command_profile, "fit and query run-time profiles and network fabrics"},

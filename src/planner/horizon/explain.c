@@ -128,8 +128,9 @@ static enum plan_reason reason_to_wait(struct explainer *explainer, const struct
         return REASON_CHEAPER_POWER;
     if (!now->count)
         return quota_holds_back(agenda, task) ? REASON_QUOTA : REASON_NO_ROOM;
-    return by_choice || now->legs[0].site.config == leg->site.config ? REASON_SHARED_NODE
-                                                                     : REASON_NO_ROOM;
+    const struct site *free_site = &now->legs[0].site;
+    bool as_good = free_site->config == leg->site.config && free_site->run_s <= leg->site.run_s;
+    return by_choice || as_good ? REASON_SHARED_NODE : REASON_NO_ROOM;
 }
 
 /* For a job that runs or finds no room: another configuration, or else the cheapest later start. */

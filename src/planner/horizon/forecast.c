@@ -87,6 +87,25 @@ double forecast_price(const struct forecast *forecast, double from_s, double to_
     return to.alone + to.shared - from.alone - from.shared;
 }
 
+static double step_price(const struct forecast_step *step)
+{
+    return step->slopes.alone + step->slopes.shared;
+}
+
+double forecast_next_peak_s(const struct forecast *forecast, double from_s, double to_s)
+{
+    double lowest = step_price(&forecast->steps[0]);
+    for (size_t i = 1; !forecast->flat && i < forecast->count && forecast->steps[i].from_s < to_s;
+         i++) {
+        double price = step_price(&forecast->steps[i]);
+        if (forecast->steps[i].from_s >= from_s && forecast->steps[i].price_changes &&
+            price > lowest + fabs(lowest) / 10)
+            return forecast->steps[i].from_s;
+        lowest = fmin(lowest, price);
+    }
+    return INFINITY;
+}
+
 double forecast_sharing(const struct forecast *forecast, double from_s, double to_s)
 {
     double shared = forecast_at(forecast, to_s).shared - forecast_at(forecast, from_s).shared;
@@ -135,9 +154,8 @@ double forecast_cheapest_start(const struct forecast *forecast, double first_s, 
     size_t stride = 1 + (last - first) / COARSE_STARTS, lowest = first;
     try_steps(&search, first_s, last_s, 0, stride);
     for (size_t i = first; stride > 1 && i <= last; i++) {
-        const struct forecast_sums *a = &forecast->steps[i].slopes,
-                                   *b = &forecast->steps[lowest].slopes;
-        if (a->alone + a->shared < b->alone + b->shared - 1e-9 * forecast->price_scale)
+        if (step_price(&forecast->steps[i]) <
+            step_price(&forecast->steps[lowest]) - 1e-9 * forecast->price_scale)
             lowest = i;
     }
     try_start(&search, forecast->steps[lowest].from_s);

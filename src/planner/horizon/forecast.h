@@ -63,6 +63,10 @@ static inline struct forecast_sums forecast_at(const struct forecast *forecast, 
 /* Money for one watt. */
 double forecast_price(const struct forecast *forecast, double from_s, double to_s);
 
+/* The first time from from_s on at which the price rises to more than a tenth above its lowest so
+ * far; INFINITY if that is not before to_s. */
+double forecast_next_peak_s(const struct forecast *forecast, double from_s, double to_s);
+
 /* The chance, on average over the interval, that newcomers fill a node. */
 double forecast_sharing(const struct forecast *forecast, double from_s, double to_s);
 

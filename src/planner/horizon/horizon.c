@@ -34,6 +34,7 @@ struct horizon {
     struct router *router;
     struct turn *turns;
     size_t count;
+    bool calm; /* nothing has happened that the last plan did not foresee */
 };
 
 static int compare_turns(const void *left, const void *right)
@@ -128,7 +129,7 @@ static void book_turn(struct horizon *horizon, struct turn *turn)
         return;
     agenda_withdraw(agenda, task);
     task->route = route;
-    if (task->starved || !route.count || !mend(agenda, task, &route))
+    if ((task->starved && !horizon->calm) || !route.count || !mend(agenda, task, &route))
         router_find(horizon->router, task, ROUTER_BEST, NULL, &route);
     if (!route_starts_now(&route) && task->pinned) {
         route = (struct route){1, {{.site = task->current}}};
@@ -192,8 +193,9 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
                 memory_demand(memory, snap, request->now_s));
     horizon.router = router_new(agenda);
     memory_recall(memory, agenda);
+    horizon.calm = memory_still_holds(memory, agenda);
     book_all(&horizon);
-    if (!memory_still_holds(memory, agenda)) {
+    if (!horizon.calm || memory_has_drifted(memory, agenda)) {
         choose_again(&horizon);
         size_t budget = request->max_steps ? request->max_steps : DEFAULT_STEPS;
         out->out_of_steps = !improve_together(agenda, horizon.router, agenda->steps + budget);

@@ -108,15 +108,16 @@ static uint64_t digest_job(const struct snapshot *snap, const struct task *task)
 
 /* Leaves out what changes by itself or by following the plan: progress, places, locks, drains and
  * fading fault rates. Sums do not depend on the order of jobs or nodes. */
-static uint64_t digest_of(const struct agenda *agenda, double since_s)
+static uint64_t digest_of(const struct agenda *agenda)
 {
     const struct snapshot *snap = agenda->snap;
     uint64_t digest = mix_number(mix_number(0, snap->min_saving), snap->prices.pue);
     const struct tariff *tariff = snap->prices.tariff;
-    for (size_t i = tariff_step_at(tariff, since_s), end = i + 256; i < tariff->count && i < end;
-         i++)
-        digest = mix_number(mix_number(digest, tariff->steps[i].price_per_kwh),
-                            tariff->steps[i].start_s > since_s ? tariff->steps[i].start_s : 0);
+    for (size_t i = tariff_step_at(tariff, agenda->now_s), end = i + 256;
+         i < tariff->count && i < end; i++)
+        digest =
+            mix_number(mix_number(digest, tariff->steps[i].price_per_kwh),
+                       tariff->steps[i].start_s > agenda->now_s ? tariff->steps[i].start_s : 0);
     for (size_t n = 0; n < snap->node_count; n++) {
         const struct snapshot_node *node = &snap->nodes[n];
         uint64_t own = mix(node_key(snap, (int)n), (uint64_t)node->type);
@@ -282,23 +283,24 @@ void memory_recall(const struct plan_memory *memory, struct agenda *agenda)
 
 bool memory_still_holds(const struct plan_memory *memory, const struct agenda *agenda)
 {
-    if (!memory || agenda->now_s >= memory->replan_s - SLIVER_S || agenda->now_s < memory->made_s ||
-        memory->digest != digest_of(agenda, agenda->now_s))
-        return false;
-    for (size_t j = 0; j < agenda->snap->job_count; j++) {
-        const struct task *task = &agenda->tasks[j];
+    return memory && agenda->now_s >= memory->made_s &&
+           agenda->now_s < memory->replan_s - SLIVER_S && memory->digest == digest_of(agenda);
+}
+
+bool memory_has_drifted(const struct plan_memory *memory, const struct agenda *agenda)
+{
+    const struct snapshot *snap = agenda->snap;
+    for (const struct task *task = agenda->tasks; task < agenda->tasks + snap->job_count; task++) {
         const struct saved_job *saved = find_job(memory, task->job->id);
-        if (!saved || saved->leg_count != task->route.count)
-            return false;
-        if (!saved->leg_count)
+        if (!saved || !saved->leg_count || !route_starts_now(&task->route))
             continue;
         const struct leg *last = &task->route.legs[task->route.count - 1];
         double drift_s = agenda->now_s + last->end_s - saved->legs[saved->leg_count - 1].end_s;
-        if (fabs(drift_s) >
-            DRIFT * last->site.run_s + agenda->snap->start_delay_s + agenda->snap->stop_delay_s)
-            return false;
+        if (fabs(drift_s) > DRIFT * last->site.run_s + snap->start_delay_s + snap->stop_delay_s +
+                                last->site.ready_s)
+            return true;
     }
-    return true;
+    return false;
 }
 
 struct plan_memory *memory_save(const struct plan_memory *previous, const struct agenda *agenda,
@@ -312,7 +314,7 @@ struct plan_memory *memory_save(const struct plan_memory *previous, const struct
     struct plan_memory *memory =
         mem_array(1, sizeof *memory + snap->job_count * sizeof *memory->jobs +
                          pods * sizeof(struct saved_node));
-    *memory = (struct plan_memory){digest_of(agenda, agenda->now_s), agenda->now_s, replan_s,
+    *memory = (struct plan_memory){digest_of(agenda), agenda->now_s, replan_s,
                                    history_with(previous, snap), snap->job_count};
     pods = 0;
     for (size_t j = 0; j < snap->job_count; j++) {

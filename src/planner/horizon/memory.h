@@ -14,8 +14,11 @@ struct demand memory_demand(const struct plan_memory *memory, const struct snaps
  * the time since which it has waited for room. */
 void memory_recall(const struct plan_memory *memory, struct agenda *agenda);
 
-/* Whether nothing has happened that the old plan did not foresee. Call it after booking. */
+/* Whether the jobs, nodes and prices are those of the old plan, and its timer has yet to run out.
+ */
 bool memory_still_holds(const struct plan_memory *memory, const struct agenda *agenda);
+/* Whether a job that runs is now to end at quite another time than the old plan had it. */
+bool memory_has_drifted(const struct plan_memory *memory, const struct agenda *agenda);
 
 struct plan_memory *memory_save(const struct plan_memory *previous, const struct agenda *agenda,
                                 double replan_s);

@@ -1,7 +1,7 @@
 /* First the best single leg: on each site, a run that begins or ends where room, watts or prices
  * change, or just in time. Then, for a job that may be stopped, pairs of legs: a head that starts
  * now, and a tail that takes over when the deadline calls for another speed, when the head must
- * make way, or when the tail's site comes free.
+ * make way, when the tail's site comes free, or after a peak in the price.
  *
  * Say a job needs 10 h on one GPU or 6 h on two, and is due in 8 h. One leg is late or wasteful; a
  * head of 5 h on one GPU and a tail of 3 h on two ends on time. */
@@ -140,7 +140,9 @@ static void try_starts(struct router *router, struct route *route, double head_c
         return;
     /* So short a wait is not worth a timer. */
     double soonest_s = greater(first_s, SHORTEST_LEG * task->shortest_s);
-    double cheap_s = task->prospects[lane->site.config].cheap_start_s;
+    double cheap_s = route->count == 1 ? task->prospects[lane->site.config].cheap_start_s
+                                       : forecast_cheapest_start(&router->agenda->forecast, first_s,
+                                                                 last_s, length_s);
     if (cheap_s > first_s && !try_last_leg(router, route, head_cost, lane, cheap_s) &&
         (cheap_s = first_start(router, lane, cheap_s, length_s)) <= last_s)
         try_last_leg(router, route, head_cost, lane, cheap_s);
@@ -343,6 +345,10 @@ static void try_pair(struct router *router, const struct lane *head, const struc
         return;
     if (room_s < whole_s)
         try_switch(router, &pair, room_s, true);
+    if (head->site.config == tail->site.config && !task->eager)
+        try_switch(router, &pair,
+                   forecast_next_peak_s(&router->agenda->forecast, pair.first_s, pair.last_s),
+                   true);
     if (head->site.run_s != tail->site.run_s && !task->eager) {
         double safe_s = route_safe_finish_s(router->agenda, task, &tail->site);
         double switch_s = switch_to_finish(router, &pair, safe_s);

@@ -161,6 +161,10 @@ void scout_gang(struct agenda *agenda, const struct task *task, size_t config, b
     struct gang gang = {agenda, task, config, shape, .out = out};
     gang.sorted = MEM_NEW(struct place, (size_t)shape->pods);
     gang.nodes = MEM_NEW(int, (size_t)shape->pods);
+    for (const struct leg *leg = task->route.legs; leg < task->route.legs + task->route.count;
+         leg++)
+        if (leg->site.config == config && !leg->site.stays)
+            out->sites[out->count++] = leg->site;
     offer_from(&gang, task->release_s);
     if (!now_only && task->prospects[config].cheap_start_s > task->release_s)
         offer_from(&gang, task->prospects[config].cheap_start_s);

@@ -1,0 +1,227 @@
+#include "plan_world.h"
+
+#include <stdio.h>
+
+#include "check.h"
+
+void world_init(struct world *world)
+{
+    *world = (struct world){.request.now_s = WORLD_NOW_S};
+    tariff_add(&world->tariff, 0, 0.2);
+    world->snap = (struct snapshot){
+        .nodes = world->nodes,
+        .type_count = 2,
+        .jobs = world->jobs,
+        .quotas = world->quotas,
+        .quota_count = 2,
+        .prices = {&world->tariff, 1},
+    };
+}
+
+void world_clear(struct world *world)
+{
+    plan_clear(&world->plan);
+    tariff_clear(&world->tariff);
+}
+
+struct snapshot_node *world_node(struct world *world, int type, int gpus)
+{
+    size_t n = world->snap.node_count++;
+    assert_true(n < WORLD_NODES);
+    snprintf(world->node_names[n], sizeof world->node_names[n], "n%u", (unsigned char)n);
+    world->nodes[n] = (struct snapshot_node){
+        .name = world->node_names[n],
+        .type = type,
+        .gpus = gpus,
+        .power = {.base_watts = 400, .gpu_watts = 200},
+        .speed = 1,
+    };
+    return &world->nodes[n];
+}
+
+struct snapshot_job *world_job(struct world *world, int gpus, double run_s, double due_s)
+{
+    static uint64_t last_id;
+    size_t j = world->snap.job_count++;
+    assert_true(j < WORLD_JOBS);
+    world->jobs[j] = (struct snapshot_job){
+        .name = "job",
+        .id = ++last_id,
+        .submit_s = world->request.now_s,
+        .deadline_s = world->request.now_s + due_s,
+        .late_cost_per_s = 1 / HOUR,
+        .configs = world->configs[j],
+    };
+    world_config(world, &world->jobs[j], 0, gpus, run_s);
+    return &world->jobs[j];
+}
+
+struct snapshot_config *world_config(struct world *world, struct snapshot_job *job, int type,
+                                     int gpus, double run_s)
+{
+    assert_true(job->config_count < WORLD_CONFIGS);
+    struct snapshot_config *config = &world->configs[job - world->jobs][job->config_count++];
+    *config = (struct snapshot_config){.type = type, .gpus = gpus, .pods = 1, .run_s = run_s};
+    return config;
+}
+
+void world_place(struct world *world, struct snapshot_job *job, int node)
+{
+    int *nodes = world->placed[job - world->jobs];
+    for (int pod = 0; pod < job->configs[0].pods; pod++)
+        nodes[pod] = node;
+    job->nodes = nodes;
+    job->has_run = true;
+}
+
+void world_price(struct world *world, double from_now_s, double price_per_kwh)
+{
+    tariff_add(&world->tariff, world->request.now_s + from_now_s, price_per_kwh);
+}
+
+static bool keeps(const struct snapshot_job *job, const struct plan_job *decision)
+{
+    if (!job->nodes || !decision->nodes)
+        return !job->nodes && !decision->nodes;
+    return job->config == decision->chosen.config &&
+           !memcmp(job->nodes, decision->nodes, job->configs[job->config].pods * sizeof(int));
+}
+
+static void check_job(const struct world *world, const struct snapshot_job *job,
+                      const struct plan_job *decision)
+{
+    double now_s = world->request.now_s;
+    assert_true(keeps(job, decision) || snapshot_movable(job, now_s));
+    assert_int_equal(decision->nodes != NULL, decision->reason == REASON_RUNS);
+    if (decision->chosen.known) {
+        assert_true(decision->chosen.start_s >= now_s);
+        assert_true(decision->chosen.finish_s >= decision->chosen.start_s);
+        assert_true(isfinite(cost_total(&decision->chosen.cost)));
+    }
+    if (!decision->nodes)
+        return;
+    const struct snapshot_config *config = &job->configs[decision->chosen.config];
+    for (int pod = 0; pod < config->pods; pod++) {
+        const struct snapshot_node *node = &world->nodes[decision->nodes[pod]];
+        assert_int_equal(node->type, config->type);
+        assert_false(node->evacuate && snapshot_movable(job, now_s));
+        if (keeps(job, decision))
+            continue;
+        assert_false(node->closed);
+        assert_true(!job->allowed_nodes || job->allowed_nodes[decision->nodes[pod]]);
+        assert_true(job->nodes || job->not_before_s <= now_s);
+    }
+}
+
+/* Only where something starts: a limit may have been lowered under jobs that run. */
+static void check_limits(const struct world *world)
+{
+    struct {
+        int64_t gpus, cpu_milli, memory_bytes;
+        bool starts;
+    } used[WORLD_NODES] = {0}, quotas[2] = {0};
+    for (size_t j = 0; j < world->snap.job_count; j++) {
+        const struct snapshot_job *job = &world->jobs[j];
+        const struct plan_job *decision = &world->plan.jobs[j];
+        const struct snapshot_config *config = &job->configs[decision->chosen.config];
+        for (int pod = 0; decision->nodes && pod < config->pods; pod++) {
+            int n = decision->nodes[pod];
+            used[n].gpus += config->gpus;
+            used[n].cpu_milli += job->cpu_milli;
+            used[n].memory_bytes += job->memory_bytes;
+            used[n].starts |= !keeps(job, decision);
+            if (job->quota) {
+                quotas[job->quota - world->quotas].gpus += config->gpus;
+                quotas[job->quota - world->quotas].starts |= !keeps(job, decision);
+            }
+        }
+    }
+    for (size_t n = 0; n < world->snap.node_count; n++) {
+        const struct snapshot_node *node = &world->nodes[n];
+        assert_true(!used[n].starts || used[n].gpus + node->held_gpus <= node->gpus);
+        assert_true(!used[n].starts || used[n].cpu_milli <= node->cpu_milli);
+        assert_true(!used[n].starts || used[n].memory_bytes <= node->memory_bytes);
+    }
+    for (size_t q = 0; q < 2; q++)
+        assert_true(!quotas[q].starts || quotas[q].gpus <= world->quotas[q].gpus);
+}
+
+const struct plan_job *world_plan(struct world *world)
+{
+    struct plan previous = world->plan;
+    world->request.previous = &previous;
+    world->request.seed++;
+    plan_build(&world->snap, &world->request, &world->plan);
+    world->request.previous = NULL;
+    plan_clear(&previous);
+    assert_true(world->plan.replan_s > world->request.now_s);
+    for (size_t j = 0; j < world->snap.job_count; j++)
+        check_job(world, &world->jobs[j], &world->plan.jobs[j]);
+    check_limits(world);
+    return world->plan.jobs;
+}
+
+int world_follow(struct world *world)
+{
+    int changes = 0;
+    for (size_t j = 0; j < world->snap.job_count; j++) {
+        struct snapshot_job *job = &world->jobs[j];
+        const struct plan_job *decision = &world->plan.jobs[j];
+        if (keeps(job, decision))
+            continue;
+        changes++;
+        job->nodes = NULL;
+        if (!decision->nodes)
+            continue;
+        job->config = decision->chosen.config;
+        job->nodes =
+            memcpy(world->placed[j], decision->nodes, job->configs[job->config].pods * sizeof(int));
+        double start_s = world->request.now_s + world->snap.start_delay_s;
+        job->progress_from_s = start_s + (job->has_run ? job->restart_s : 0);
+        job->locked_until_s = start_s + world->snap.min_run_s;
+        job->has_run = true;
+    }
+    return changes;
+}
+
+static double run_s(const struct world *world, const struct snapshot_job *job)
+{
+    return snapshot_run_s(&world->snap, &job->configs[job->config], job->nodes);
+}
+
+static void remove_job(struct world *world, size_t j)
+{
+    size_t last = --world->snap.job_count;
+    world->jobs[j] = world->jobs[last];
+    world->jobs[j].configs =
+        memmove(world->configs[j], world->configs[last], sizeof world->configs[j]);
+    if (world->jobs[j].nodes)
+        world->jobs[j].nodes =
+            memmove(world->placed[j], world->placed[last], sizeof world->placed[j]);
+}
+
+void world_advance(struct world *world, double seconds)
+{
+    double from_s = world->request.now_s;
+    world->request.now_s += seconds;
+    for (size_t j = world->snap.job_count; j-- > 0;) {
+        struct snapshot_job *job = &world->jobs[j];
+        if (!job->nodes)
+            continue;
+        job->done +=
+            fmax(0, world->request.now_s - fmax(from_s, job->progress_from_s)) / run_s(world, job);
+        if ((1 - job->done) * run_s(world, job) < 1e-5)
+            remove_job(world, j);
+    }
+}
+
+double world_next_event_s(const struct world *world)
+{
+    double now_s = world->request.now_s, next_s = world->plan.replan_s - now_s;
+    for (const struct snapshot_job *job = world->jobs; job < world->jobs + world->snap.job_count;
+         job++)
+        if (job->nodes)
+            next_s = fmin(next_s, fmax(0, job->progress_from_s - now_s) +
+                                      (1 - job->done) * run_s(world, job));
+    return next_s;
+}

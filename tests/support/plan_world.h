@@ -1,0 +1,51 @@
+/* Small snapshots for planner tests. */
+#pragma once
+
+#include "andreas/planner/plan.h"
+
+#define HOUR 3600.0
+#define WORLD_NOW_S 1.8e9
+
+enum {
+    WORLD_NODES = 40,
+    WORLD_JOBS = 40,
+    WORLD_CONFIGS = 4,
+    WORLD_PODS = 8,
+};
+
+/* Must not be moved once it is set up. */
+struct world {
+    struct snapshot snap;
+    struct snapshot_node nodes[WORLD_NODES];
+    char node_names[WORLD_NODES][8];
+    struct snapshot_job jobs[WORLD_JOBS];
+    struct snapshot_config configs[WORLD_JOBS][WORLD_CONFIGS];
+    int placed[WORLD_JOBS][WORLD_PODS];
+    struct snapshot_quota quotas[2];
+    struct tariff tariff;
+    struct plan_request request;
+    struct plan plan;
+};
+
+/* Two GPU types, 0.2 a kWh, a PUE of 1, and the horizon policy. */
+void world_init(struct world *world);
+void world_clear(struct world *world);
+
+/* Draws 400 W plus 200 W a GPU. */
+struct snapshot_node *world_node(struct world *world, int type, int gpus);
+/* On type 0, not preemptible, 1 an hour when late. Times are from now. */
+struct snapshot_job *world_job(struct world *world, int gpus, double run_s, double due_s);
+struct snapshot_config *world_config(struct world *world, struct snapshot_job *job, int type,
+                                     int gpus, double run_s);
+/* Runs the job's first configuration with all pods on the node. */
+void world_place(struct world *world, struct snapshot_job *job, int node);
+void world_price(struct world *world, double from_now_s, double price_per_kwh);
+
+/* Plans, warm-started from the last plan, and fails the test if the plan breaks any limit. */
+const struct plan_job *world_plan(struct world *world);
+/* Carries the plan out at once. Returns how many jobs started, stopped or moved. */
+int world_follow(struct world *world);
+/* Jobs progress as declared. One that is done disappears, and the last takes its place. */
+void world_advance(struct world *world, double seconds);
+/* The time until the next finish or timer. */
+double world_next_event_s(const struct world *world);

@@ -1,0 +1,151 @@
+/* Random clusters with every limit of a snapshot, followed until they are empty. world_plan()
+ * checks each plan against the limits. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "andreas/base/rng.h"
+#include "support/check.h"
+#include "support/plan_world.h"
+
+static struct world world;
+static struct world *const w = &world;
+static struct rng rng;
+static bool allowed[WORLD_NODES];
+static double unit_s;
+
+static bool chance(double share)
+{
+    return rng_unit(&rng) < share;
+}
+
+static int between(int low, int high)
+{
+    return low + (int)rng_below(&rng, (size_t)(high - low) + 1);
+}
+
+static void draw_cluster(void)
+{
+    unit_s = chance(0.5) ? HOUR : 5;
+    for (int n = 0, count = chance(0.3) ? between(20, WORLD_NODES) : between(1, 6); n < count;
+         n++) {
+        struct snapshot_node *node = world_node(w, between(0, 1), 1 << between(0, 3));
+        node->held_gpus = chance(0.2) ? between(0, node->gpus) : 0;
+        node->cpu_milli = 1000L * between(2, 16);
+        node->memory_bytes = (int64_t)between(2, 16) << 30;
+        node->speed = chance(0.3) ? rng_between(&rng, 0.8, 1.1) : 1;
+        node->faults_per_s = chance(0.1) ? 0.01 / unit_s : 0;
+        node->startup_s = chance(0.05) ? 0.1 * unit_s : 0;
+        node->domain[SPAN_SWITCH] = between(0, 3);
+        allowed[n] = chance(0.6);
+    }
+    for (int step = 1, count = chance(0.6) ? 30 : 0; step < count; step++)
+        world_price(w, step * unit_s, rng_between(&rng, -0.03, 0.4));
+    w->quotas[0].gpus = between(1, 8);
+    w->quotas[1].gpus = between(4, 16);
+    w->snap.start_delay_s = chance(0.5) ? 0.02 * unit_s : 0;
+    w->snap.stop_delay_s = chance(0.5) ? 0.02 * unit_s : 0;
+    w->snap.min_run_s = chance(0.5) ? 0.3 * unit_s : 0;
+    w->snap.min_saving = chance(0.5) ? 0.01 * unit_s / HOUR : 0;
+    w->snap.starvation_s = chance(0.5) ? 3 * unit_s : 0;
+}
+
+static void draw_job(void)
+{
+    double run_s = unit_s * rng_between(&rng, 0.2, 5);
+    struct snapshot_job *job = world_job(
+        w, between(1, 2), run_s, chance(0.25) ? INFINITY : run_s * rng_between(&rng, 0.5, 5));
+    for (int c = 1, count = between(1, 3); c < count; c++) {
+        struct snapshot_config *config = world_config(w, job, c % 2, c == 1 ? between(1, 2) : 4,
+                                                      run_s * rng_between(&rng, 0.3, 1.5));
+        config->pods = chance(0.4) ? between(2, 5) : 1;
+        config->span_penalty[SPAN_BLOCK] = config->span_penalty[SPAN_CLUSTER] = 0.3;
+    }
+    job->late_cost_per_s *= between(0, 5);
+    job->preemptible = chance(0.7);
+    job->restart_s = chance(0.7) ? 0.03 * unit_s : 0;
+    job->runtime_error = chance(0.5) ? 0.13 : 0;
+    job->not_before_s = chance(0.1) ? w->request.now_s + unit_s : 0;
+    job->cpu_milli = 1000L * between(0, 4);
+    job->memory_bytes = (int64_t)between(0, 4) << 30;
+    job->allowed_nodes = chance(0.3) ? allowed : NULL;
+    job->quota = chance(0.4) ? &w->quotas[between(0, 1)] : NULL;
+}
+
+static void disturb(void)
+{
+    struct snapshot_node *node = &w->nodes[rng_below(&rng, w->snap.node_count)];
+    node->closed = chance(0.3);
+    node->evacuate = node->closed && chance(0.5);
+    node->held_gpus = chance(0.3) ? between(0, node->gpus) : 0;
+    if (chance(0.2))
+        w->quotas[0].gpus = between(1, 8);
+}
+
+/* With nothing running, only a job that no open node or quota can hold may be left. */
+static void check_leftovers(void)
+{
+    enum policy policy = w->request.policy;
+    w->request.policy = POLICY_FIFO;
+    world_plan(w);
+    assert_int_equal(world_follow(w), 0);
+    w->request.policy = policy;
+}
+
+static void follow_world(enum policy policy, uint64_t seed)
+{
+    rng = (struct rng){seed};
+    world_init(w);
+    w->request.policy = policy;
+    w->request.max_steps = 3000;
+    draw_cluster();
+    int jobs_left = between(5, 30);
+    for (int plans = 0;; plans++) {
+        assert_true(plans < 1500);
+        for (int burst = chance(0.5) ? between(1, 4) : 0; burst && jobs_left; burst--, jobs_left--)
+            draw_job();
+        if (jobs_left && chance(0.3))
+            disturb();
+        world_plan(w);
+        world_follow(w);
+        if (policy == POLICY_HORIZON) {
+            world_plan(w);
+            assert_int_equal(world_follow(w), 0);
+        }
+        double step_s = fmin(world_next_event_s(w), jobs_left ? unit_s * rng_unit(&rng) : INFINITY);
+        if (isinf(step_s))
+            break;
+        world_advance(w, step_s);
+    }
+    check_leftovers();
+    world_clear(w);
+}
+
+static uint64_t seed_in_progress;
+
+static void limits_hold_jobs_end_and_unchanged_input_changes_nothing(void **state)
+{
+    const char *wanted = getenv("PLAN_SEEDS");
+    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 100;
+    for (seed_in_progress = 1; seed_in_progress <= seeds; seed_in_progress++) {
+        follow_world(POLICY_HORIZON, seed_in_progress);
+        follow_world(1 + seed_in_progress % (POLICY_COUNT - 1), seed_in_progress);
+    }
+    seed_in_progress = 0;
+}
+
+static int report_seed(void **state)
+{
+    if (seed_in_progress)
+        fprintf(stderr, "failed at seed %llu under %s\n", (unsigned long long)seed_in_progress,
+                policy_name(w->request.policy));
+    return 0;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(limits_hold_jobs_end_and_unchanged_input_changes_nothing,
+                                  report_seed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
