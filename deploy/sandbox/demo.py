@@ -87,7 +87,7 @@ def print_costs(room: Showroom, jobs: list[Json]) -> None:
         "andreas, as run above": [
             sum(a[key] for a in accounts) for key in ("energyCost", "lateCost")
         ],
-        "FIFO, in the simulator": [fifo["energy_cost"], fifo["late_cost"]],
+        "FIFO, in the simulator": [fifo["energy"], fifo["lateness"]],
     }
     print()
     for label, (power, late) in costs.items():
