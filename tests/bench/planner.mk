@@ -1,8 +1,22 @@
 # Benchmarks of the planner. docs/planner.md has their figures.
 
 BENCH ?= ../shared/bench
+DATA ?= ../shared/data
+PLAN_SIZES := 100,10000 1000,1000 1000,10000 500,10000 5000,1000 5000,10000
 
-.PHONY: bench-cost
+.PHONY: bench-cost bench-plan bench-knowledge
 
 bench-cost: build/andreas
 	@tests/bench/cost.py $< $(BENCH)
+
+bench-knowledge: build/andreas
+	@tests/bench/knowledge.py $< $(DATA)
+
+bench-plan: build/release/plan_speed
+	@echo '| Jobs are | Nodes | Jobs | Started | Cold, CPU s | Warm, CPU s | Peak MiB |'
+	@echo '|---|---|---|---|---|---|---|'
+	@for kind in mixed limits gangs; do for size in $(PLAN_SIZES); do \
+		$< $${size%,*} $${size#*,} $$kind || exit; done; done
+
+build/release/plan_speed: build/release/tests/bench/plan_speed.o build/release/libandreas.a
+	@$(CC) $(FLAGS_release) $(LINK_release) $^ $(LIBRARIES) -o $@

@@ -114,12 +114,50 @@ static void measure_load(struct agenda *agenda)
             busy += host->timeline.limit.gpus - host->idle_gpus;
         }
         double load = gpus > 0 ? lesser(busy / gpus, 1) : 0;
-        pool->scarcity = SCARCITY * pow(load, TUNE(LOAD_POWER, 2)) * pool->full_gpu_watts *
-                         agenda->forecast.price_scale;
+        pool->load = load;
+        pool->gpus = gpus;
         all_gpus += gpus;
         all_busy += load * gpus;
     }
     agenda->load = all_gpus > 0 ? all_busy / all_gpus : 0;
+}
+
+/* The share of the whole cluster's throughput that the job needs from now until it is due. */
+static double needed_share(const struct agenda *agenda, const struct task *task)
+{
+    const struct snapshot_job *job = task->job;
+    double jobs_per_s = 0;
+    for (size_t c = 0; c < job->config_count; c++) {
+        const struct snapshot_config *config = &job->configs[c];
+        double gpu_s = task->prospects[c].run_s * config->gpus * config->pods;
+        bool frugal = task->prospects[c].possible;
+        for (size_t k = 0; frugal && k < job->config_count; k++) {
+            const struct snapshot_config *rival = &job->configs[k];
+            double rival_s = task->prospects[k].run_s * rival->gpus * rival->pods;
+            frugal = rival->type != config->type || !task->prospects[k].possible ||
+                     rival_s > gpu_s || (rival_s == gpu_s && k >= c);
+        }
+        jobs_per_s += frugal ? agenda->pools[config->type].gpus / gpu_s : 0;
+    }
+    return jobs_per_s > 0 ? 1 / (jobs_per_s * greater(task->deadline_s, task->shortest_s)) : 0;
+}
+
+/* The price rises steeply with the load of the type and of the cluster, and gently with what is at
+ * stake when a newcomer finds no room. */
+static void price_scarcity(struct agenda *agenda, double late_cost_per_s)
+{
+    double pressure = 0;
+    for (size_t j = 0; j < agenda->snap->job_count; j++)
+        pressure += needed_share(agenda, &agenda->tasks[j]);
+    pressure = lesser(pressure / TUNE(PRESSURE_FULL, 1), TUNE(PRESSURE_CAP, 1));
+    for (struct pool *pool = agenda->pools; pool < agenda->pools + agenda->snap->type_count;
+         pool++) {
+        double power_per_s = pool->full_gpu_watts * agenda->forecast.price_scale;
+        double stake_per_s = sqrt(power_per_s * late_cost_per_s);
+        pool->scarcity = SCARCITY * pow(pool->load, TUNE(LOAD_POWER, 2)) * power_per_s +
+                         TUNE(STAKE, 0.3) * pow(pool->load, TUNE(STAKE_POWER, 4)) *
+                             pow(pressure, TUNE(ALL_POWER, 6)) * stake_per_s;
+    }
 }
 
 static const uint64_t *node_set(struct agenda *agenda, const bool *allowed)
@@ -142,9 +180,12 @@ static void init_tasks(struct agenda *agenda)
 {
     const struct snapshot *snap = agenda->snap;
     size_t config_count = 0;
+    double late_cost_per_s = 0;
     for (size_t j = 0; j < snap->job_count; j++) {
         const struct snapshot_job *job = &snap->jobs[j];
         config_count += job->config_count;
+        if (isfinite(job->deadline_s))
+            late_cost_per_s += job->late_cost_per_s / (double)snap->job_count;
         for (int pod = 0; job->nodes && pod < job->configs[job->config].pods; pod++)
             agenda->hosts[job->nodes[pod]].idle_gpus -= job->configs[job->config].gpus;
     }
@@ -157,6 +198,7 @@ static void init_tasks(struct agenda *agenda)
         task_init(agenda, &agenda->tasks[j]);
         prospects += job->config_count;
     }
+    price_scarcity(agenda, late_cost_per_s);
 }
 
 void agenda_init(struct agenda *agenda, const struct snapshot *snap, double now_s, uint64_t seed,
@@ -288,7 +330,7 @@ static double change_leg(struct agenda *agenda, const struct task *task, const s
     if (leg->start_s == 0) {
         (sign > 0 ? board_take : board_release)(&agenda->board, job, leg->site.config,
                                                 leg->site.nodes);
-        agenda->pools[config->type].refused &= sign > 0;
+        agenda->pools[config->type].releases += sign < 0;
     }
     return cost;
 }

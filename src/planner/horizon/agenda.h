@@ -39,6 +39,7 @@ struct route {
 /* What a configuration offers a job on an empty cluster. */
 struct prospect {
     bool possible;
+    double run_s;         /* of the work that is left, on the fastest node */
     double cheap_start_s; /* by the tariff alone; NAN until it is needed */
     double least_cost;    /* no single leg in this configuration costs less */
     double least_energy;  /* the part of that which is not lateness */
@@ -89,11 +90,22 @@ struct pool {
     double least_gpu_watts;
     double full_gpu_watts;
     double top_speed;
+    double gpus;
+    double load;     /* the share of its GPUs that are busy */
     double scarcity; /* money for a GPU and a crowded second */
-    /* No node had room now for this pod, and none has been given back since. */
-    bool refused;
-    struct usage refused_pod;
-    const uint64_t *refused_allowed;
+    size_t releases; /* counts the legs from now that were withdrawn */
+};
+
+/* No node of the pool had room now for this much, and so none has until the next release. */
+struct refusal {
+    const struct pool *pool;
+    size_t releases;
+    const uint64_t *allowed;
+    struct usage wanted;
+};
+
+enum {
+    AGENDA_REFUSALS = 64
 };
 
 struct agenda {
@@ -114,6 +126,8 @@ struct agenda {
     int **kept_nodes;
     size_t kept_count;
     double load; /* the share of all GPUs that are busy */
+    struct refusal refusals[AGENDA_REFUSALS];
+    size_t refusal_count; /* ever; the oldest are overwritten */
     struct rng rng;
     size_t steps;
 };

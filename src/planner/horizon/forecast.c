@@ -7,11 +7,11 @@
 #include "tune.h"
 
 /* Newcomers never make sharing certain. */
-#define MOST_SHARING TUNE(MOST_SHARING, 0.8)
+#define MOST_SHARING TUNE(MOST_SHARING, 0.95)
 /* With this many jobs running at a time, it is half as likely as it can get. */
-#define HALF_SHARING_JOBS TUNE(HALF_SHARING_JOBS, 2)
+#define HALF_SHARING_JOBS TUNE(HALF_SHARING_JOBS, 1)
 /* Arrivals that it takes for one to share a given node. */
-#define ARRIVALS_TO_SHARE TUNE(ARRIVALS_TO_SHARE, 2)
+#define ARRIVALS_TO_SHARE TUNE(ARRIVALS_TO_SHARE, 1)
 #define CROWD_RUNS TUNE(CROWD_RUNS, 1)
 
 enum {

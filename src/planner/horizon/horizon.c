@@ -13,8 +13,6 @@
 #include "memory.h"
 #include "route.h"
 
-#define DEFAULT_STEPS ((size_t)TUNE(STEPS, 20000))
-
 enum stage {
     STAGE_STARVED,
     STAGE_RECALLED,
@@ -197,8 +195,7 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     book_all(&horizon);
     if (!horizon.calm || memory_has_drifted(memory, agenda)) {
         choose_again(&horizon);
-        size_t budget = request->max_steps ? request->max_steps : DEFAULT_STEPS;
-        out->out_of_steps = !improve_together(agenda, horizon.router, agenda->steps + budget);
+        out->out_of_steps = !improve_together(agenda, horizon.router, request->max_steps);
         start_needless_waiters(&horizon);
     }
     out->steps = agenda->steps;

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
+#include "route.h"
 
+#define USUAL_STEPS TUNE(STEPS, 20000)
 #define MOST_MOVED ((size_t)TUNE(MOST_MOVED, 6))
 #define PATIENCE ((size_t)TUNE(PATIENCE, 40))
 
@@ -187,8 +189,29 @@ static bool try_move(struct agenda *agenda, struct router *router, struct move *
     return false;
 }
 
-bool improve_together(struct agenda *agenda, struct router *router, size_t until_steps)
+/* How many times the usual effort the agenda is worth: more when lateness that a better plan might
+ * avoid is large beside the electricity. */
+static double improve_worth(const struct agenda *agenda)
 {
+    double avoidable = 0, electricity = 0;
+    for (const struct task *task = agenda->tasks; task < agenda->tasks + agenda->snap->job_count;
+         task++) {
+        if (!can_move(task))
+            continue;
+        double late_s = route_expected_late_s(task, &task->route) -
+                        greater(0, task->shortest_s - task->deadline_s);
+        avoidable += task->late_cost_per_s * greater(0, late_s);
+        electricity += task->money_per_s * task->shortest_s;
+    }
+    return avoidable > 0 ? 1 + (TUNE(MOST_EFFORT, 10) - 1) * avoidable /
+                                   (avoidable + TUNE(EFFORT_HALF, 0.2) * electricity)
+                         : 1;
+}
+
+bool improve_together(struct agenda *agenda, struct router *router, size_t steps)
+{
+    double worth = improve_worth(agenda);
+    size_t until_steps = agenda->steps + (steps ? steps : (size_t)(worth * USUAL_STEPS));
     size_t count = agenda->snap->job_count, movable = 0;
     double *sums = MEM_NEW(double, count), sum = 0;
     for (size_t j = 0; j < count; j++) {
@@ -196,7 +219,7 @@ bool improve_together(struct agenda *agenda, struct router *router, size_t until
         movable += moves;
         sums[j] = sum += moves ? sqrt(regret(&agenda->tasks[j])) : 0;
     }
-    size_t patience = movable < 2 ? 0 : PATIENCE, failures = 0;
+    size_t patience = movable < 2 ? 0 : (size_t)(worth * (double)PATIENCE), failures = 0;
     while (failures < patience && agenda->steps < until_steps) {
         struct task *seed = draw_seed(agenda, sums);
         failures++;

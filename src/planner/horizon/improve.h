@@ -7,5 +7,6 @@
 void improve_task(struct agenda *agenda, struct router *router, struct task *task);
 
 /* Takes a few related jobs out and puts them back in another order, over and over, keeping what
- * lowers the objective. Returns false if it had to stop for want of steps. */
-bool improve_together(struct agenda *agenda, struct router *router, size_t until_steps);
+ * lowers the objective. Returns false if it had to stop for want of steps; 0 leaves their number to
+ * it. */
+bool improve_together(struct agenda *agenda, struct router *router, size_t steps);

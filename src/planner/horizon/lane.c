@@ -1,5 +1,9 @@
 #include "lane.h"
 
+enum {
+    GANG_HEAD = 16 /* in place of LANE_HEAD, since each look takes in many nodes */
+};
+
 /* The site at one time. */
 struct look {
     bool room;
@@ -79,8 +83,8 @@ static void trace_gang(struct lane *lane, struct agenda *agenda, const struct ta
                           task_pods(task, config, count));
             agenda->steps++;
         }
-        if ((looks == LANE_HEAD || looks == LANE_HEAD + LANE_TAIL - 1) && isfinite(look.next_s)) {
-            double skip_to_s = tail_s(agenda, site, config->pods, looks == LANE_HEAD ? 2 : 1);
+        if ((looks == GANG_HEAD || looks == GANG_HEAD + LANE_TAIL - 1) && isfinite(look.next_s)) {
+            double skip_to_s = tail_s(agenda, site, config->pods, looks == GANG_HEAD ? 2 : 1);
             look.room &= skip_to_s <= look.next_s;
             look.next_s = greater(look.next_s, skip_to_s);
             look.next_alone = forecast_at(&agenda->forecast, look.next_s).alone;

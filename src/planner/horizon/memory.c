@@ -35,7 +35,8 @@ struct saved_leg {
 struct saved_job {
     uint64_t id;
     double blocked_since_s;
-    bool leaves; /* it ran, and was to stop at once */
+    double unbroken_end_s; /* if it went on where it was to run; NAN if it was to wait */
+    bool leaves;           /* it ran, and was to stop at once */
     int leg_count;
     struct saved_leg legs[2];
 };
@@ -287,17 +288,25 @@ bool memory_still_holds(const struct plan_memory *memory, const struct agenda *a
            agenda->now_s < memory->replan_s - SLIVER_S && memory->digest == digest_of(agenda);
 }
 
+static double unbroken_end_s(const struct agenda *agenda, const struct task *task,
+                             const struct site *site)
+{
+    struct route route = {1, {{.site = *site}}};
+    route_time(agenda, task, &route);
+    return agenda->now_s + route.legs[0].end_s;
+}
+
 bool memory_has_drifted(const struct plan_memory *memory, const struct agenda *agenda)
 {
     const struct snapshot *snap = agenda->snap;
     for (const struct task *task = agenda->tasks; task < agenda->tasks + snap->job_count; task++) {
         const struct saved_job *saved = find_job(memory, task->job->id);
-        if (!saved || !saved->leg_count || !route_starts_now(&task->route))
+        const struct site *site = &task->current;
+        if (!saved || !task->job->nodes || isnan(saved->unbroken_end_s) ||
+            !task->route.legs[0].site.stays)
             continue;
-        const struct leg *last = &task->route.legs[task->route.count - 1];
-        double drift_s = agenda->now_s + last->end_s - saved->legs[saved->leg_count - 1].end_s;
-        if (fabs(drift_s) > DRIFT * last->site.run_s + snap->start_delay_s + snap->stop_delay_s +
-                                last->site.ready_s)
+        if (fabs(unbroken_end_s(agenda, task, site) - saved->unbroken_end_s) >
+            DRIFT * site->run_s + snap->start_delay_s + snap->stop_delay_s + site->ready_s)
             return true;
     }
     return false;
@@ -321,6 +330,9 @@ struct plan_memory *memory_save(const struct plan_memory *previous, const struct
         const struct task *task = &agenda->tasks[j];
         struct saved_job *saved = &memory->jobs[j];
         *saved = (struct saved_job){task->job->id, task->blocked_since_s,
+                                    route_starts_now(&task->route)
+                                        ? unbroken_end_s(agenda, task, &task->route.legs[0].site)
+                                        : NAN,
                                     .leaves = task->job->nodes && !task->route.legs[0].site.stays,
                                     .leg_count = task->route.count};
         for (int i = 0; i < task->route.count; i++) {

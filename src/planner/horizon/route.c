@@ -10,9 +10,9 @@
 #define HASTE TUNE(HASTE, 0.02)
 #define MOVE_FEE TUNE(MOVE_FEE, 0.002)
 /* A stop also costs this many times the electricity of its restart. */
-#define RESTART_FEE TUNE(RESTART_FEE, 1)
+#define RESTART_FEE TUNE(RESTART_FEE, 2)
 /* On a full cluster, a start that lies ahead may slip by this share of the run. */
-#define SLIP TUNE(SLIP, 0.05)
+#define SLIP TUNE(SLIP, 0.15)
 /* A job that should have ended is expected to need at least this share of its work more. */
 #define OVERRUN 0.01
 
@@ -55,7 +55,7 @@ static void weigh_configs(const struct agenda *agenda, struct task *task)
             (!job->quota || gpus <= job->quota->gpus);
         if (!prospect->possible)
             continue;
-        double run_s = task->work * config->run_s / pool->top_speed;
+        double run_s = prospect->run_s = task->work * config->run_s / pool->top_speed;
         double lateness = job->late_cost_per_s *
                           mean_excess(run_s - task->deadline_s, run_s * task->spread / task->work);
         double price = agenda->forecast.lowest_price;

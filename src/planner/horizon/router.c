@@ -159,18 +159,19 @@ static void try_starts(struct router *router, struct route *route, double head_c
     }
 }
 
-static void try_site(struct router *router, const struct site *site, bool alone)
+/* As a single leg from from_s on, if that is finite, and later as one of two. */
+static void try_site(struct router *router, const struct site *site, double from_s)
 {
     struct lane *lane = &router->lanes[router->lane_count];
     lane_init(lane, router->agenda, router->task, site);
     router->lane_count += router->lane_count < MOST_LANES;
     struct route route = {1, {{.site = *site}}};
-    if (!alone)
+    if (isinf(from_s))
         return;
     if (site->stays || router->mode == ROUTER_NOW)
         try_last_leg(router, &route, 0, lane, 0);
     else
-        try_starts(router, &route, 0, lane, router->task->release_s);
+        try_starts(router, &route, 0, lane, from_s);
 }
 
 static void find_cheap_start(struct router *router, size_t config)
@@ -204,6 +205,29 @@ static size_t next_config(const struct task *task, size_t after)
     return next;
 }
 
+static bool beaten(const struct router *router, double least_cost, double start_s)
+{
+    return router->best.count && least_cost >= router->best_cost &&
+           (!router->task->eager || start_s > 0 || route_starts_now(&router->best));
+}
+
+/* No single leg in the configuration starts before this. INFINITY if none can be the best. */
+static double first_hopeful_start(const struct router *router, size_t config)
+{
+    const struct task *task = router->task;
+    const struct prospect *prospect = &task->prospects[config];
+    if (task->pinned || beaten(router, prospect->least_cost, task->release_s))
+        return INFINITY;
+    if (router->mode == ROUTER_NOW || !task->job->quota)
+        return task->release_s;
+    double from_s =
+        quota_earliest(router, &(struct site){.config = config}, task->release_s, prospect->run_s);
+    double least_cost =
+        prospect->least_energy + task->wait_cost_per_s * from_s +
+        task->late_cost_per_s * greater(0, from_s + prospect->run_s - task->deadline_s);
+    return beaten(router, least_cost, from_s) ? INFINITY : from_s;
+}
+
 static void try_configs(struct router *router, const struct scout_hints *hints, bool may_split)
 {
     struct task *task = router->task;
@@ -211,16 +235,13 @@ static void try_configs(struct router *router, const struct scout_hints *hints, 
     for (size_t c = next_config(task, count); c < count; c = next_config(task, c)) {
         if (router->mode == ROUTER_OTHER && c == task->route.legs[0].site.config)
             continue;
-        const struct prospect *prospect = &task->prospects[c];
-        bool settled = router->best.count && (!task->eager || route_starts_now(&router->best));
-        bool alone = !task->pinned && !(settled && prospect->least_cost >= router->best_cost);
-        if (!alone && !(may_split && prospect->least_energy < router->best_cost))
+        double from_s = first_hopeful_start(router, c);
+        if (isinf(from_s) && !(may_split && task->prospects[c].least_energy < router->best_cost))
             continue;
         find_cheap_start(router, c);
-        scout(router->agenda, task, c, hints, router->mode == ROUTER_NOW && !may_split,
-              &router->scouting);
+        scout(router->agenda, task, c, hints, router->mode == ROUTER_NOW, &router->scouting);
         for (size_t i = 0; i < router->scouting.count; i++)
-            try_site(router, &router->scouting.sites[i], alone);
+            try_site(router, &router->scouting.sites[i], from_s);
     }
 }
 
@@ -376,6 +397,17 @@ static void try_pairs(struct router *router)
             try_pair(router, heads[h].lane, tails[t].lane);
 }
 
+/* Quick, and sometimes true in error. */
+static bool can_start_now(const struct router *router)
+{
+    const struct task *task = router->task;
+    const struct board *board = &router->agenda->board;
+    for (size_t c = 0; c < task->job->config_count && task->release_s == 0; c++)
+        if (board_within_quota(board, task->job, c) && board_may_fit(board, &task->job->configs[c]))
+            return true;
+    return false;
+}
+
 double router_find(struct router *router, struct task *task, enum router_mode mode,
                    const struct scout_hints *hints, struct route *out)
 {
@@ -387,8 +419,9 @@ double router_find(struct router *router, struct task *task, enum router_mode mo
     router->lane_count = 0;
     bool may_split = job->preemptible && mode == ROUTER_BEST && !task->starved;
     bool may_stay = job->nodes && (task->pinned || !snapshot_must_leave(router->agenda->snap, job));
+    may_split &= may_stay || can_start_now(router);
     if (may_stay && (mode != ROUTER_OTHER || task->route.legs[0].site.config != job->config))
-        try_site(router, &task->current, true);
+        try_site(router, &task->current, 0);
     if (mode != ROUTER_NOW || task->release_s == 0)
         try_configs(router, hints, may_split);
     if (may_split)

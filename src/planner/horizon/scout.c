@@ -1,5 +1,6 @@
 #include "scout.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
@@ -9,8 +10,9 @@ enum {
     SMALL_POOL = 8, /* is looked at whole */
     SHELF_SITES = 6,
     SITES_PER_SHELF = 2,
+    SHELF_TRIES = 8,
     RANDOM_SITES = 3,
-    UNBOOKED_TRIES = 64,
+    UNBOOKED_TRIES = 32,
     MOST_ON_ONE_NODE = 24, /* leaves room for gangs */
 };
 
@@ -67,7 +69,7 @@ static bool offer(struct search *search, int node)
     return true;
 }
 
-static void offer_unbooked(struct search *search)
+static bool offer_unbooked(struct search *search)
 {
     const struct agenda *agenda = search->agenda;
     int end = search->pool->first + search->pool->count;
@@ -79,13 +81,14 @@ static void offer_unbooked(struct search *search)
         }
         rank += __builtin_ctzll(later);
         if (rank < end && offer(search, agenda->by_merit[rank]))
-            return;
+            return true;
         tries++;
     }
+    return false;
 }
 
 /* Goes once round the shelf from a random node. */
-static int offer_shelf(struct search *search, int shelf)
+static int offer_shelf(struct search *search, int shelf, int tries)
 {
     struct agenda *agenda = search->agenda;
     const uint64_t *allowed = search->task->allowed;
@@ -95,29 +98,41 @@ static int offer_shelf(struct search *search, int shelf)
     int first = (int)rng_below(&agenda->rng, agenda->snap->node_count);
     for (int round = 0; round < 2; round++)
         for (int n = round ? -1 : first - 1;
-             found < SITES_PER_SHELF &&
+             found < SITES_PER_SHELF && tries-- > 0 &&
              (n = board_next_of(&agenda->board, type, shelf, n + 1, allowed)) >= 0 &&
              (!round || n < first);)
             found += has_room_now(search, n) && offer(search, n);
     return found;
 }
 
-static void offer_room_now(struct search *search)
+static bool was_refused(const struct search *search, struct usage wanted)
 {
-    struct pool *pool = search->pool;
+    const struct agenda *agenda = search->agenda;
+    for (size_t i = 0; i < agenda->refusal_count && i < AGENDA_REFUSALS; i++) {
+        const struct refusal *refusal = &agenda->refusals[i];
+        if (refusal->pool == search->pool && refusal->allowed == search->task->allowed &&
+            refusal->releases == search->pool->releases &&
+            usage_fits((struct usage){0}, refusal->wanted, wanted))
+            return true;
+    }
+    return false;
+}
+
+/* `enough` is set if some site with room now is known already. */
+static void offer_room_now(struct search *search, bool enough)
+{
+    struct agenda *agenda = search->agenda;
     struct usage wanted = task_pods(search->task, search->shape, search->shape->pods);
-    if (pool->refused && pool->refused_allowed == search->task->allowed &&
-        usage_fits((struct usage){0}, pool->refused_pod, wanted))
+    if (!board_may_fit(&agenda->board, search->shape) || was_refused(search, wanted))
         return;
     int found = 0;
     for (int shelf = wanted.gpus < BOARD_SHELVES ? wanted.gpus : BOARD_SHELVES - 1;
-         shelf < BOARD_SHELVES && shelf <= pool->largest.gpus && found < SHELF_SITES; shelf++)
-        found += offer_shelf(search, shelf);
-    if (!found) {
-        pool->refused = true;
-        pool->refused_pod = wanted;
-        pool->refused_allowed = search->task->allowed;
-    }
+         shelf < BOARD_SHELVES && shelf <= search->pool->largest.gpus && found < SHELF_SITES;
+         shelf++)
+        found += offer_shelf(search, shelf, enough || found ? SHELF_TRIES : INT_MAX);
+    if (!found && !enough)
+        agenda->refusals[agenda->refusal_count++ % AGENDA_REFUSALS] =
+            (struct refusal){search->pool, search->pool->releases, search->task->allowed, wanted};
 }
 
 /* From each random place, the next node that suits. */
@@ -148,8 +163,9 @@ static void offer_single_nodes(struct search *search, const struct scout_hints *
     }
     for (size_t i = 0; hints && i < hints->count; i++)
         offer(search, hints->nodes[i]);
-    offer_unbooked(search);
-    offer_room_now(search);
+    bool found = offer_unbooked(search);
+    if (board_within_quota(&search->agenda->board, search->task->job, search->config))
+        offer_room_now(search, found);
     if (!search->now_only)
         offer_random(search);
 }
@@ -161,6 +177,8 @@ void scout(struct agenda *agenda, const struct task *task, size_t config,
     struct search search = {agenda,   task, config, shape, &agenda->pools[shape->type],
                             now_only, out};
     out->count = 0;
+    if (now_only && !board_within_quota(&agenda->board, task->job, config))
+        return;
     if (usage_fits((struct usage){0}, task_pods(task, shape, shape->pods), search.pool->largest))
         offer_single_nodes(&search, hints);
     if (shape->pods > 1)

@@ -1,0 +1,141 @@
+/* CPU time and memory of one horizon plan, cold and then warm after one arrival.
+ *
+ *   plan_speed NODES JOBS [mixed|gangs|limits]
+ *
+ * All jobs wait on an empty generated cluster. `limits` adds CPU, memory, quotas, sets of allowed
+ * nodes and jobs without deadlines. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/planner/plan.h"
+#include "andreas/sim/generate.h"
+
+enum {
+    TEAMS = 20
+};
+
+static double cpu_s(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+static struct snapshot_node *make_nodes(const struct instance *instance)
+{
+    struct snapshot_node *nodes = MEM_NEW(struct snapshot_node, instance->node_count);
+    for (size_t n = 0; n < instance->node_count; n++) {
+        const struct instance_node *node = &instance->nodes[n];
+        const struct instance_type *type = &instance->types[node->type];
+        nodes[n] = (struct snapshot_node){
+            .name = node->name,
+            .type = node->type,
+            .gpus = node->gpus,
+            .cpu_milli = 64000,
+            .memory_bytes = (int64_t)512 << 30,
+            .power = {.table = type->watts, .table_len = type->watts_count},
+            .speed = 1,
+            .domain = {[SPAN_SWITCH] = node->domain[SPAN_SWITCH],
+                       [SPAN_BLOCK] = node->domain[SPAN_BLOCK]},
+        };
+    }
+    return nodes;
+}
+
+static struct snapshot_job *make_jobs(const struct instance *instance)
+{
+    struct snapshot_job *jobs = MEM_NEW(struct snapshot_job, instance->job_count);
+    for (size_t j = 0; j < instance->job_count; j++) {
+        const struct instance_job *job = &instance->jobs[j];
+        const struct instance_workload *workload = &instance->workloads[job->workload];
+        struct snapshot_config *configs =
+            mem_copy(workload->configs, workload->config_count, sizeof *configs);
+        for (size_t c = 0; c < workload->config_count; c++)
+            configs[c].run_s *= job->epochs;
+        jobs[j] = (struct snapshot_job){
+            .id = j + 1,
+            .deadline_s = job->deadline_s - job->submit_s,
+            .late_cost_per_s = job->weight_per_s,
+            .configs = configs,
+            .config_count = workload->config_count,
+            .runtime_error = instance->runtime_error,
+            .preemptible = job->preemptible,
+            .restart_s = instance->restart_s,
+        };
+    }
+    return jobs;
+}
+
+static void add_limits(struct snapshot *snap, struct snapshot_job *jobs)
+{
+    struct snapshot_quota *quotas = MEM_NEW(struct snapshot_quota, TEAMS);
+    for (size_t team = 0; team < TEAMS; team++) {
+        bool *allowed = MEM_NEW(bool, snap->node_count);
+        for (size_t n = 0; n < snap->node_count; n++)
+            allowed[n] = n % (team + 1) == 0;
+        quotas[team].gpus = 8 + (int)(snap->node_count * team / TEAMS);
+        for (size_t j = team; j < snap->job_count; j += TEAMS) {
+            jobs[j].allowed_nodes = allowed;
+            jobs[j].quota = &quotas[team];
+            jobs[j].cpu_milli = 4000 * (int64_t)(1 + j % 7);
+            jobs[j].memory_bytes = (int64_t)(16 * (1 + j % 11)) << 30;
+            jobs[j].deadline_s = j % 3 ? jobs[j].deadline_s : INFINITY;
+        }
+    }
+    snap->quotas = quotas;
+    snap->quota_count = TEAMS;
+}
+
+int main(int argc, char **argv)
+{
+    const char *kind = argc > 3 ? argv[3] : "mixed";
+    struct generate_options options =
+        generate_defaults(text_equal(kind, "gangs") ? GENERATE_GANGS : GENERATE_MIXED);
+    if (argc < 3 || !text_to_int(argv[1], 1, INSTANCE_MAX_NODES, &options.nodes) ||
+        !text_to_int(argv[2], 2, INSTANCE_MAX_JOBS, &options.jobs)) {
+        fputs("Usage: plan_speed NODES JOBS [mixed|gangs|limits]\n", stderr);
+        return 2;
+    }
+    static struct instance instance;
+    generate_instance(&options, &instance);
+    struct snapshot_job *jobs = make_jobs(&instance);
+    static struct snapshot snap;
+    snap = (struct snapshot){
+        .nodes = make_nodes(&instance),
+        .node_count = instance.node_count,
+        .type_count = instance.type_count,
+        .jobs = jobs,
+        .job_count = instance.job_count,
+        .prices = {&instance.tariff, instance.pue},
+        .start_delay_s = 10,
+        .stop_delay_s = 30,
+        .min_run_s = 600,
+        .min_saving = 0.01,
+        .starvation_s = 3600,
+    };
+    if (text_equal(kind, "limits"))
+        add_limits(&snap, jobs);
+
+    struct plan cold, warm;
+    double start_s = cpu_s();
+    snap.job_count--;
+    plan_build(&snap, &(struct plan_request){0}, &cold);
+    double cold_s = cpu_s() - start_s;
+    snap.job_count++;
+    plan_build(&snap, &(struct plan_request){.previous = &cold}, &warm);
+    double warm_s = cpu_s() - start_s - cold_s;
+
+    size_t started = 0;
+    for (size_t j = 0; j < warm.job_count; j++)
+        started += warm.jobs[j].nodes != NULL;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    printf("| %s | %d | %d | %zu | %.3f | %.3f | %.0f |\n", kind, options.nodes, options.jobs,
+           started, cold_s, warm_s, (double)usage.ru_maxrss / 1024);
+    plan_clear(&cold);
+    plan_clear(&warm);
+    return 0;
+}
