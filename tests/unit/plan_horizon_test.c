@@ -33,6 +33,7 @@ static void a_lone_job_on_one_price_starts_at_once(void **state)
     assert_near(from_now(plan->chosen.finish_s), 2 * HOUR, 1e-3);
     assert_near(plan->chosen.cost.energy_kwh, 1.2, 1e-6);
     assert_near(plan->chosen.cost.energy, 0.24, 1e-6);
+    assert_true(plan->alternative.known && from_now(plan->alternative.start_s) > 0);
 }
 
 static void slack_waits_for_cheap_hours_at_any_scale(void **state)

@@ -119,7 +119,7 @@ static void measure_load(struct agenda *agenda)
         all_gpus += gpus;
         all_busy += load * gpus;
     }
-    agenda->load = all_gpus > 0 ? all_busy / all_gpus : 0;
+    agenda->load = all_gpus > 0 && agenda->forecast.expects_arrivals ? all_busy / all_gpus : 0;
 }
 
 /* The share of the whole cluster's throughput that the job needs from now until it is due. */

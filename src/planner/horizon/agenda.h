@@ -125,7 +125,7 @@ struct agenda {
     struct map node_sets; /* from allowed_nodes to its set */
     int **kept_nodes;
     size_t kept_count;
-    double load; /* the share of all GPUs that are busy */
+    double load; /* the share of all GPUs that are busy; 0 if no newcomers are expected */
     struct refusal refusals[AGENDA_REFUSALS];
     size_t refusal_count; /* ever; the oldest are overwritten */
     struct rng rng;

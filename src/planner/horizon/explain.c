@@ -12,7 +12,6 @@
 struct explainer {
     struct agenda *agenda;
     struct router *router;
-    struct plan *plan;
     struct census census;
 };
 
@@ -124,13 +123,21 @@ static enum plan_reason reason_to_wait(struct explainer *explainer, const struct
     double price_then = forecast_price(&agenda->forecast, leg->start_s, leg->end_s);
     bool cheaper = price_then < price_now - 0.01 * fabs(price_now);
     bool by_choice = leg->start_s > agenda_earliest(agenda, task, &leg->site, 0, length_s);
-    if (cheaper && (now->count || by_choice))
+    if (cheaper && !task->eager && (now->count || by_choice))
         return REASON_CHEAPER_POWER;
-    if (!now->count)
+    if (!now->count || task->eager)
         return quota_holds_back(agenda, task) ? REASON_QUOTA : REASON_NO_ROOM;
     const struct site *free_site = &now->legs[0].site;
     bool as_good = free_site->config == leg->site.config && free_site->run_s <= leg->site.run_s;
     return by_choice || as_good ? REASON_SHARED_NODE : REASON_NO_ROOM;
+}
+
+static double next_price_change_s(const struct forecast *forecast, double after_s)
+{
+    for (size_t i = forecast_step_at(forecast, after_s) + 1; i < forecast->count; i++)
+        if (forecast->steps[i].price_changes)
+            return forecast->steps[i].from_s;
+    return INFINITY;
 }
 
 /* For a job that runs or finds no room: another configuration, or else the cheapest later start. */
@@ -143,7 +150,13 @@ static struct route other_way(struct explainer *explainer, struct task *task)
     unpinned.pinned = false;
     if (task->pinned)
         unpinned.release_s = task->job->locked_until_s - explainer->agenda->now_s;
-    router_find(explainer->router, &unpinned, ROUTER_OTHER, NULL, &route);
+    if (isfinite(router_find(explainer->router, &unpinned, ROUTER_OTHER, NULL, &route)))
+        return route;
+    const struct leg *first = &task->route.legs[0];
+    double later_s = next_price_change_s(&explainer->agenda->forecast, first->start_s);
+    unpinned.release_s = greater(unpinned.release_s, lesser(later_s, first->end_s));
+    router_find(explainer->router, &unpinned, ROUTER_ONLY,
+                &(struct scout_hints){.config = first->site.config}, &route);
     return route;
 }
 
@@ -183,14 +196,6 @@ static bool follows_another(const struct agenda *agenda, const struct task *task
            leg->start_s;
 }
 
-static double next_price_change_s(const struct forecast *forecast)
-{
-    for (size_t i = 1; i < forecast->count; i++)
-        if (forecast->steps[i].price_changes)
-            return forecast->steps[i].from_s;
-    return INFINITY;
-}
-
 /* When the task needs another look, in seconds from now. */
 static double next_look_s(const struct agenda *agenda, const struct task *task)
 {
@@ -220,7 +225,7 @@ static double next_look_s(const struct agenda *agenda, const struct task *task)
     if (task->eager)
         return look_s;
     /* A pause may pay once the price changes, and a faster configuration once it overruns. */
-    double price_s = next_price_change_s(&agenda->forecast);
+    double price_s = next_price_change_s(&agenda->forecast, 0);
     if (price_s < first->end_s)
         look_s = lesser(look_s, price_s);
     return lesser(look_s, first->end_s + OVERRUN_CHECK * first->site.run_s);
@@ -229,7 +234,7 @@ static double next_look_s(const struct agenda *agenda, const struct task *task)
 void explain_plan(struct agenda *agenda, struct router *router, bool with_alternatives,
                   struct plan *out)
 {
-    struct explainer explainer = {agenda, router, out, .census = {.snap = agenda->snap}};
+    struct explainer explainer = {agenda, router, .census = {.snap = agenda->snap}};
     for (size_t j = 0; j < out->job_count; j++) {
         struct task *task = &agenda->tasks[j];
         explain_task(&explainer, task, with_alternatives, &out->jobs[j]);

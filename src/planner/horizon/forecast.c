@@ -70,6 +70,7 @@ void forecast_init(struct forecast *forecast, const struct energy_prices *prices
             ramp_end_s = ++ramp_steps < RAMP_STEPS ? 3 * ramp_end_s : INFINITY;
         }
     }
+    forecast->expects_arrivals = concurrent > 0;
     forecast->flat = forecast->lowest_price == forecast->highest_price;
     forecast->price_scale = fmax(fabs(forecast->lowest_price), fabs(forecast->highest_price));
     if (forecast->price_scale == 0)

@@ -34,6 +34,7 @@ struct forecast {
     double highest_price;
     double price_scale; /* positive, even if electricity is free */
     bool flat;
+    bool expects_arrivals;
 };
 
 void forecast_init(struct forecast *forecast, const struct energy_prices *prices, double now_s,

@@ -13,6 +13,10 @@
 #include "memory.h"
 #include "route.h"
 
+enum {
+    MOST_STARTING_PASSES = 3
+};
+
 enum stage {
     STAGE_STARVED,
     STAGE_RECALLED,
@@ -161,8 +165,10 @@ static void choose_again(struct horizon *horizon)
             improve_task(&horizon->agenda, horizon->router, horizon->turns[j].task);
 }
 
-static void start_needless_waiters(struct horizon *horizon)
+/* Returns whether any started, which may have left room for another. */
+static bool start_needless_waiters(struct horizon *horizon)
 {
+    bool any = false;
     struct agenda *agenda = &horizon->agenda;
     for (size_t j = 0; j < horizon->count; j++) {
         struct task *task = horizon->turns[j].task;
@@ -172,13 +178,15 @@ static void start_needless_waiters(struct horizon *horizon)
         double later_cost = agenda_withdraw(agenda, task);
         double now_cost = router_find(horizon->router, task, ROUTER_NOW, NULL, &now);
         bool starts = router_prefers(task, &now, now_cost, &later, later_cost);
-        if (now.count && !starts && TUNE(STRICT, 1)) {
+        if (now.count && !starts) {
             struct cost cost_now = explain_outlook(agenda, task, &now).cost;
             struct cost cost_later = explain_outlook(agenda, task, &later).cost;
             starts = cost_total(&cost_now) - cost_total(&cost_later) <= agenda->snap->min_saving;
         }
         agenda_book(agenda, task, starts ? &now : &later);
+        any |= starts;
     }
+    return any;
 }
 
 void horizon_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
@@ -196,7 +204,8 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     if (!horizon.calm || memory_has_drifted(memory, agenda)) {
         choose_again(&horizon);
         out->out_of_steps = !improve_together(agenda, horizon.router, request->max_steps);
-        start_needless_waiters(&horizon);
+        for (int pass = 0; pass < MOST_STARTING_PASSES && start_needless_waiters(&horizon);)
+            pass++;
     }
     out->steps = agenda->steps;
     explain_plan(agenda, horizon.router, !request->no_alternatives, out);

@@ -7,7 +7,7 @@
 
 #define USUAL_STEPS TUNE(STEPS, 20000)
 #define MOST_MOVED ((size_t)TUNE(MOST_MOVED, 6))
-#define PATIENCE ((size_t)TUNE(PATIENCE, 40))
+#define PATIENCE ((size_t)TUNE(PATIENCE, 100))
 
 enum {
     CAPACITY = 32,
@@ -158,6 +158,22 @@ static void order_tasks(struct agenda *agenda, struct move *move)
     }
 }
 
+/* A job that picks first takes what suits itself. Now and then it is made to take a configuration
+ * at random or to start at once, which may suit the others better. */
+static bool reroute(struct agenda *agenda, struct router *router, struct move *move, size_t at,
+                    struct route *out)
+{
+    struct task *task = move->tasks[at];
+    if (at + 1 < move->count && !task->starved &&
+        rng_unit(&agenda->rng) * (double)(move->count - 1) < TUNE(NOISE, 0.5)) {
+        move->cleared.config = rng_below(&agenda->rng, task->job->config_count);
+        enum router_mode mode = rng_below(&agenda->rng, 4) ? ROUTER_ONLY : ROUTER_NOW;
+        if (isfinite(router_find(router, task, mode, &move->cleared, out)))
+            return true;
+    }
+    return isfinite(router_find(router, task, ROUTER_BEST, &move->cleared, out));
+}
+
 static bool try_move(struct agenda *agenda, struct router *router, struct move *move)
 {
     double gain = 0, still_to_pay = 0, least_gain = 0, costs[CAPACITY];
@@ -173,7 +189,7 @@ static bool try_move(struct agenda *agenda, struct router *router, struct move *
     for (; booked < move->count && gain - still_to_pay > least_gain; booked++) {
         struct task *task = move->tasks[booked];
         struct route route;
-        if (isinf(router_find(router, task, ROUTER_BEST, &move->cleared, &route)))
+        if (!reroute(agenda, router, move, booked, &route))
             break;
         gain -= agenda_book(agenda, task, &route);
         still_to_pay -= task->least_cost;

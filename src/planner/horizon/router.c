@@ -228,12 +228,19 @@ static double first_hopeful_start(const struct router *router, size_t config)
     return beaten(router, least_cost, from_s) ? INFINITY : from_s;
 }
 
+static bool is_open(const struct router *router, const struct scout_hints *hints, size_t config)
+{
+    if (router->mode == ROUTER_OTHER)
+        return config != router->task->route.legs[0].site.config;
+    return router->mode != ROUTER_ONLY || config == hints->config;
+}
+
 static void try_configs(struct router *router, const struct scout_hints *hints, bool may_split)
 {
     struct task *task = router->task;
     size_t count = task->job->config_count;
     for (size_t c = next_config(task, count); c < count; c = next_config(task, c)) {
-        if (router->mode == ROUTER_OTHER && c == task->route.legs[0].site.config)
+        if (!is_open(router, hints, c))
             continue;
         double from_s = first_hopeful_start(router, c);
         if (isinf(from_s) && !(may_split && task->prospects[c].least_energy < router->best_cost))
@@ -420,7 +427,8 @@ double router_find(struct router *router, struct task *task, enum router_mode mo
     bool may_split = job->preemptible && mode == ROUTER_BEST && !task->starved;
     bool may_stay = job->nodes && (task->pinned || !snapshot_must_leave(router->agenda->snap, job));
     may_split &= may_stay || can_start_now(router);
-    if (may_stay && (mode != ROUTER_OTHER || task->route.legs[0].site.config != job->config))
+    if (may_stay && (mode == ROUTER_BEST || task->release_s == 0) &&
+        is_open(router, hints, job->config))
         try_site(router, &task->current, 0);
     if (mode != ROUTER_NOW || task->release_s == 0)
         try_configs(router, hints, may_split);

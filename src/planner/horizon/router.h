@@ -6,6 +6,7 @@
 enum router_mode {
     ROUTER_BEST,
     ROUTER_NOW,   /* only routes that start now */
+    ROUTER_ONLY,  /* only single legs in the configuration that the hints name */
     ROUTER_OTHER, /* only single legs in another configuration than the task's route begins with */
 };
 

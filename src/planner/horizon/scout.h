@@ -12,6 +12,7 @@ enum {
 struct scout_hints {
     int nodes[4];
     size_t count;
+    size_t config; /* for ROUTER_ONLY */
 };
 
 struct scouting {
