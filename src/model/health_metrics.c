@@ -48,8 +48,10 @@ static bool begins_fault(enum health_signal signal, const struct health_change *
     if (signal == SIGNAL_XID)
         return value != before && value > 0 && value < HEALTH_XID_LIMIT &&
                rules->fatal_xids[(int)value];
+    if (signal == SIGNAL_ECC) /* a count that fell, but not to 0, was reset and has risen since */
+        return value > 0 && value != before;
     /* Rows remapped before the GPU was first seen are old repairs. */
-    return value > before && (previous || signal == SIGNAL_ECC);
+    return previous && value > before;
 }
 
 static double first_reset_after(const struct health_gpu *gpu, double time_s)
@@ -61,10 +63,16 @@ static double first_reset_after(const struct health_gpu *gpu, double time_s)
         if (resets->items[i].time_s > time_s)
             first_s = fmin(first_s, resets->items[i].time_s);
     for (size_t i = 1; i < energy->count; i++)
-        if (energy->items[i].time_s > time_s && energy->items[i].value >= 0 &&
+        if (energy->items[i].time_s > time_s && energy->items[i].value > 0 &&
             energy->items[i].value < -energy->items[i - 1].value)
             first_s = fmin(first_s, energy->items[i].time_s);
     return first_s;
+}
+
+bool health_gpu_is_gone(const struct health_gpu *gpu)
+{
+    const struct health_changes *energy = &gpu->signals[SIGNAL_ENERGY];
+    return energy->count && energy->items[energy->count - 1].value < 0;
 }
 
 static double fault_end_s(const struct fault *fault, size_t index, bool reporting,
@@ -76,7 +84,8 @@ static double fault_end_s(const struct fault *fault, size_t index, bool reportin
         if (changes->items[i].value == 0)
             cleared_s = changes->items[i].time_s;
     if (fault->signal == SIGNAL_REMAP_FAILURE)
-        return reporting || isfinite(cleared_s) ? cleared_s : lapses_s;
+        return (reporting && !health_gpu_is_gone(fault->gpu)) || isfinite(cleared_s) ? cleared_s
+                                                                                     : lapses_s;
     return fmin(fmin(cleared_s, lapses_s), first_reset_after(fault->gpu, fault->start_s));
 }
 

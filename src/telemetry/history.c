@@ -46,8 +46,9 @@ static char *change_query(enum health_signal signal, double step_s)
 {
     char *offset = mem_printf(" offset %.0fms", step_s * 1000);
     char *now = level_query(signal, ""), *before = level_query(signal, offset), *query;
+    /* A slight fall comes from two scrapes of one GPU, and 0 from a GPU that does not answer. */
     if (signal == SIGNAL_RESET)
-        query = mem_printf("%s < %s", now, before);
+        query = mem_printf("(%s > 0) < %s / 2", now, before);
     else if (signal == SIGNAL_ENERGY)
         query = mem_printf("(%s unless %s) or -(%s unless %s)", now, before, before, now);
     else
@@ -148,10 +149,15 @@ static bool forget_changes(struct health_changes *changes, double before_s)
     return changes->count > (old ? 1U : 0U);
 }
 
-static bool has_left(const struct health_gpu *gpu)
+/* Whether a later verdict may need the values that it had before the history begins. */
+static bool has_levels(const struct health_gpu *gpu)
 {
-    const struct health_changes *energy = &gpu->signals[SIGNAL_ENERGY];
-    return energy->count && energy->items[energy->count - 1].value < 0;
+    for (enum health_signal signal = 0; signal < SIGNAL_ENERGY; signal++) {
+        const struct health_changes *changes = &gpu->signals[signal];
+        if (changes->count && changes->items[0].value >= 0)
+            return !health_gpu_is_gone(gpu);
+    }
+    return false;
 }
 
 void history_forget(struct history *history, double before_s)
@@ -162,7 +168,7 @@ void history_forget(struct history *history, double before_s)
         for (size_t i = 0; i < node->gpu_count; i++) {
             for (size_t signal = 0; signal < SIGNAL_COUNT; signal++)
                 keep |= forget_changes(&node->gpus[i].signals[signal], before_s);
-            keep |= !has_left(&node->gpus[i]);
+            keep |= has_levels(&node->gpus[i]);
         }
         if (!keep)
             node_history_free(map_remove(&history->nodes, map_key(entry)));

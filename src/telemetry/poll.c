@@ -70,8 +70,9 @@ static char *gauge_query(enum gauge gauge, const struct telemetry_options *optio
     }
 }
 
-enum status poll_prometheus(struct prometheus *prometheus, struct history *history, double now_s,
-                            const struct telemetry_view **out, struct error *err)
+enum status poll_prometheus(struct prometheus *prometheus, struct history *history,
+                            const json_t *cluster, double now_s, const struct telemetry_view **out,
+                            struct error *err)
 {
     json_t *gauges[GAUGE_COUNT] = {0};
     enum status st = history_update(history, prometheus, now_s, err);
@@ -82,7 +83,7 @@ enum status poll_prometheus(struct prometheus *prometheus, struct history *histo
         free(query);
     }
     if (st == STATUS_OK)
-        *out = poll_build_view(gauges, history, prometheus->options, now_s);
+        *out = poll_build_view(gauges, history, cluster, prometheus->options, now_s);
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
         json_decref(gauges[gauge]);
     return st;
@@ -182,16 +183,14 @@ static void judge_all(struct entry **entries, size_t count, const struct history
             end++;
         compare_model(entries + first, end - first);
     }
-    struct health_verdict **cluster = MEM_NEW(struct health_verdict *, count);
-    size_t cluster_size = 0;
+    struct health_verdict **verdicts = MEM_NEW(struct health_verdict *, count);
     for (size_t i = 0; i < count; i++) {
         struct entry *entry = entries[i];
         judge(entry, map_get(&history->nodes, entry->name), &options->rules, now_s);
-        if (is_reporting(entry) || entry->node.verdict.state == HEALTH_QUARANTINED)
-            cluster[cluster_size++] = &entry->node.verdict;
+        verdicts[i] = &entry->node.verdict;
     }
-    health_cap(cluster, cluster_size, options->max_quarantined_share);
-    free((void *)cluster);
+    health_cap(verdicts, count, options->max_quarantined_share);
+    free((void *)verdicts);
 }
 
 static struct telemetry_view *view_new(double time_s)
@@ -202,8 +201,26 @@ static struct telemetry_view *view_new(double time_s)
     return view;
 }
 
+static void entry_free(void *entry)
+{
+    free(((struct entry *)entry)->name);
+    free(entry);
+}
+
+/* A deleted node must not use up the cap, and one without an exporter counts toward it. */
+static void match_cluster(struct telemetry_view *view, const json_t *cluster)
+{
+    MAP_FOREACH (item, &view->nodes)
+        if (!json_object_get(cluster, map_key(item)))
+            entry_free(map_remove(&view->nodes, map_key(item)));
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)cluster, name, value)
+        entry_of(view, name);
+}
+
 const struct telemetry_view *poll_build_view(json_t *const gauges[GAUGE_COUNT],
-                                             const struct history *history,
+                                             const struct history *history, const json_t *cluster,
                                              const struct telemetry_options *options, double now_s)
 {
     struct telemetry_view *view = view_new(now_s);
@@ -211,6 +228,8 @@ const struct telemetry_view *poll_build_view(json_t *const gauges[GAUGE_COUNT],
         add_gauge(view, gauge, gauges[gauge]);
     MAP_FOREACH (item, &history->nodes)
         entry_of(view, map_key(item));
+    if (cluster)
+        match_cluster(view, cluster);
     struct entry **entries = MEM_NEW(struct entry *, map_count(&view->nodes));
     size_t count = 0;
     MAP_FOREACH (item, &view->nodes)
@@ -225,16 +244,24 @@ const struct telemetry_view *poll_empty_view(void)
     return view_new(0);
 }
 
+const struct telemetry_view *poll_stale_view(const struct telemetry_view *last, double now_s)
+{
+    struct telemetry_view *view = view_new(0);
+    MAP_FOREACH (item, &last->nodes) {
+        struct health_verdict verdict = ((const struct entry *)map_value(item))->node.verdict;
+        if (verdict.recovered_s <= now_s)
+            verdict = (struct health_verdict){.fault_s = verdict.fault_s,
+                                              .recovered_s = verdict.recovered_s};
+        entry_of(view, map_key(item))->node =
+            (struct telemetry_node){.verdict = verdict, .speed = 1, .power = 1};
+    }
+    return view;
+}
+
 const struct telemetry_view *poll_retain_view(const struct telemetry_view *view)
 {
     ((struct telemetry_view *)view)->references++;
     return view;
-}
-
-static void entry_free(void *entry)
-{
-    free(((struct entry *)entry)->name);
-    free(entry);
 }
 
 void telemetry_view_release(const struct telemetry_view *view)

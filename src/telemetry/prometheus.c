@@ -119,6 +119,9 @@ enum status prometheus_query(struct prometheus *prometheus, const char *query,
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &http_status);
     if (code == CURLE_WRITE_ERROR)
         st = error_set(err, STATUS_UNAVAILABLE, "the reply is over %d MiB", MAX_REPLY_BYTES >> 20);
+    else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        st = error_set(err, STATUS_REJECTED, "%s; check health.prometheus.caFile",
+                       curl_easy_strerror(code));
     else if (code != CURLE_OK)
         st = error_set(err, STATUS_UNAVAILABLE, "%s", curl_easy_strerror(code));
     else

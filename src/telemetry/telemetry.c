@@ -34,6 +34,7 @@ struct worker {
     struct telemetry_options options;
     struct prometheus prometheus;
     struct history history;
+    json_t *cluster;
     double next_poll_s;
     double polled_s;
     double ask_from_s;
@@ -52,8 +53,9 @@ struct telemetry {
     pthread_mutex_t lock; /* guards the rest */
     bool stopping;
     struct telemetry_options options;
-    const struct telemetry_view *view;
-    struct map inquiries; /* by the text of the question */
+    json_t *next_cluster;              /* until the thread takes it */
+    const struct telemetry_view *view; /* only the thread writes it */
+    struct map inquiries;              /* by the text of the question */
 };
 
 static void notify(struct telemetry *telemetry)
@@ -81,6 +83,11 @@ static bool take_options(struct telemetry *telemetry)
     pthread_mutex_lock(&telemetry->lock);
     bool stopping = telemetry->stopping, changed = atomic_exchange(&telemetry->interrupted, false);
     *new = telemetry->options;
+    if (telemetry->next_cluster) {
+        json_decref(worker->cluster);
+        worker->cluster = telemetry->next_cluster;
+        telemetry->next_cluster = NULL;
+    }
     pthread_mutex_unlock(&telemetry->lock);
     if (stopping || !changed)
         return !stopping;
@@ -110,7 +117,8 @@ static void run_poll(struct telemetry *telemetry)
     const struct telemetry_view *view = NULL;
     struct error err;
     double started_s = clock_steady_s(), now_s = clock_wall_s();
-    enum status st = poll_prometheus(&worker->prometheus, &worker->history, now_s, &view, &err);
+    enum status st =
+        poll_prometheus(&worker->prometheus, &worker->history, worker->cluster, now_s, &view, &err);
     if (st != STATUS_OK && telemetry->interrupted)
         return;
     double ended_s = clock_steady_s(), interval_s = worker->options.interval_s;
@@ -121,7 +129,7 @@ static void run_poll(struct telemetry *telemetry)
         metric_set(&telemetry->up, 0);
         note_error(telemetry, &err);
         if (ended_s - worker->polled_s > worker->options.stale_s)
-            publish(telemetry, poll_empty_view());
+            publish(telemetry, poll_stale_view(telemetry->view, clock_wall_s()));
         return;
     }
     if (metric_get(&telemetry->up) == 0) {
@@ -240,6 +248,18 @@ void telemetry_configure(struct telemetry *telemetry, const struct telemetry_opt
     signal_flag_raise(&telemetry->wake);
 }
 
+void telemetry_set_nodes(struct telemetry *telemetry, const char *const *names, size_t count)
+{
+    json_t *cluster = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(cluster, names[i], json_true());
+    pthread_mutex_lock(&telemetry->lock);
+    json_t *untaken = telemetry->next_cluster;
+    telemetry->next_cluster = cluster;
+    pthread_mutex_unlock(&telemetry->lock);
+    json_decref(untaken);
+}
+
 void telemetry_free(struct telemetry *telemetry)
 {
     if (!telemetry)
@@ -252,6 +272,8 @@ void telemetry_free(struct telemetry *telemetry)
     pthread_join(telemetry->thread, NULL);
     prometheus_clear(&telemetry->worker.prometheus);
     history_clear(&telemetry->worker.history);
+    json_decref(telemetry->worker.cluster);
+    json_decref(telemetry->next_cluster);
     map_clear(&telemetry->inquiries, inquiry_free);
     telemetry_view_release(telemetry->view);
     signal_flag_clear(&telemetry->wake);
@@ -317,7 +339,7 @@ void telemetry_write_metrics(struct telemetry *telemetry, struct buf *out)
     struct poll_totals totals = poll_totals(view);
     telemetry_view_release(view);
     metrics_family(out, "andreas_telemetry_nodes", "gauge",
-                   "Nodes that Prometheus knows, by the verdict from their metrics.");
+                   "GPU nodes, by the verdict from their metrics.");
     for (enum health_state state = 0; state < HEALTH_STATE_COUNT; state++)
         metrics_sample(out, "andreas_telemetry_nodes", (double)totals.by_state[state], "state",
                        health_state_name(state), NULL);

@@ -25,7 +25,7 @@ struct health_verdict {
     struct health_reason reason; /* may be empty, unless throttled or quarantined */
     double slowdown;             /* the share of its speed that a throttled node loses */
     double fault_s;              /* when its last fault began; 0 for none */
-    double recovered_s;          /* when that fault ended or will lapse */
+    double recovered_s;          /* when that fault ended or will lapse; may be INFINITY */
     bool over_cap;               /* faulty, but too many others are quarantined */
 };
 

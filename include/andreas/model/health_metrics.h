@@ -14,7 +14,7 @@ enum health_signal {
     SIGNAL_REMAPPED_ROWS, /* after uncorrectable errors, in the GPU's life */
     SIGNAL_REMAP_FAILURE,
     SIGNAL_ENERGY, /* the counter as a gap in its samples begins, negated, and as it ends */
-    SIGNAL_RESET,  /* the energy counter fell with no gap */
+    SIGNAL_RESET,  /* the energy counter fell by more than half, with no gap */
     SIGNAL_COUNT,
 };
 
@@ -33,6 +33,9 @@ struct health_gpu {
     char name[16]; /* its index on the node */
     struct health_changes signals[SIGNAL_COUNT];
 };
+
+/* Whether its samples have stopped. */
+bool health_gpu_is_gone(const struct health_gpu *gpu);
 
 struct health_observation {
     const struct health_gpu *gpus;

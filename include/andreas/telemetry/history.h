@@ -30,5 +30,5 @@ void history_clear(struct history *history);
  * are the values that held at the beginning. */
 void history_replace(struct history *history, enum health_signal signal, const json_t *results,
                      double from_s);
-/* Keeps only the last value from before before_s, and no node that fell silent before then. */
+/* Keeps only the last value from before before_s, and no node that has nothing to tell. */
 void history_forget(struct history *history, double before_s);

@@ -15,13 +15,17 @@ enum gauge {
     GAUGE_COUNT,
 };
 
-enum status poll_prometheus(struct prometheus *prometheus, struct history *history, double now_s,
-                            const struct telemetry_view **out, struct error *err);
+/* `cluster` is an object whose keys are the GPU nodes, or NULL for all that Prometheus knows. */
+enum status poll_prometheus(struct prometheus *prometheus, struct history *history,
+                            const json_t *cluster, double now_s, const struct telemetry_view **out,
+                            struct error *err);
 
 const struct telemetry_view *poll_build_view(json_t *const gauges[GAUGE_COUNT],
-                                             const struct history *history,
+                                             const struct history *history, const json_t *cluster,
                                              const struct telemetry_options *options, double now_s);
 const struct telemetry_view *poll_empty_view(void);
+/* For an outage: every node is unknown, except that faults last until they would have lapsed. */
+const struct telemetry_view *poll_stale_view(const struct telemetry_view *last, double now_s);
 const struct telemetry_view *poll_retain_view(const struct telemetry_view *view);
 
 /* Logs each node whose state or reason differs, and returns whether any verdict does. */

@@ -15,6 +15,9 @@ struct telemetry;
 struct telemetry *telemetry_new(void (*on_change)(void *context), void *context);
 /* Copies the options and polls at once. Verdicts stay unless the URL or the labels changed. */
 void telemetry_configure(struct telemetry *telemetry, const struct telemetry_options *options);
+/* Names the cluster's GPU nodes, from the next poll on. The quarantine cap is a share of these, and
+ * other hosts in Prometheus are ignored. Until the first call, every host there counts. */
+void telemetry_set_nodes(struct telemetry *telemetry, const char *const *names, size_t count);
 /* Cuts short a query in progress. */
 void telemetry_free(struct telemetry *telemetry);
 

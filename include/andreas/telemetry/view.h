@@ -19,6 +19,6 @@ struct telemetry_view;
 /* Never NULL: a node with no data is unknown, with factors of 1. */
 const struct telemetry_node *telemetry_view_node(const struct telemetry_view *view,
                                                  const char *name);
-/* When it was polled; 0 for a view with no data. */
+/* When it was polled; 0 for a view with no fresh data. */
 double telemetry_view_time_s(const struct telemetry_view *view);
 void telemetry_view_release(const struct telemetry_view *view);
