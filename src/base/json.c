@@ -90,3 +90,16 @@ char *json_to_text(const json_t *value)
     json_append(&out, value);
     return buf_take(&out);
 }
+
+void json_put(json_t *root, const char *path, const char *key, json_t *value)
+{
+    while (*path) {
+        size_t len = strcspn(path, ".");
+        json_t *child = json_object_getn(root, path, len);
+        if (!json_is_object(child) && json_object_setn_new(root, path, len, child = json_object()))
+            child = NULL;
+        root = child;
+        path += len + (path[len] == '.');
+    }
+    json_object_set_new(root, key, value);
+}

@@ -35,10 +35,10 @@ int names_count(const struct names *names, const char *name)
     return count;
 }
 
-bool names_equal(const struct names *a, const struct names *b)
+bool names_alike(const struct names *a, const struct names *b)
 {
-    for (size_t i = 0; i < a->count && i < b->count; i++)
-        if (!text_equal(a->items[i], b->items[i]))
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (names_count(a, a->items[i]) != names_count(b, a->items[i]))
             return false;
     return a->count == b->count;
 }

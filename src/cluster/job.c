@@ -72,7 +72,7 @@ struct job *job_decode(const json_t *json, const struct decoder *decoder)
                               job->outcome,        job->control,        job->active_deadline_s,
                               job->suspension_seen};
     job->object.digest =
-        work_digest(digest_bytes(job->object.digest, numbers, sizeof numbers), job->work, json);
+        digest_bytes(job->object.digest ^ job->work->digest, numbers, sizeof numbers);
     return job;
 }
 

@@ -1,5 +1,6 @@
 #include "andreas/cluster/object.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,6 +53,12 @@ void object_drop(void *object)
     if (header->clear)
         header->clear(header);
     free(header);
+}
+
+json_t *object_patch(const struct object *object)
+{
+    return json_pack("{s{so}}", "metadata", "resourceVersion",
+                     json_sprintf("%" PRIu64, object->version));
 }
 
 uint64_t object_version(const json_t *json)

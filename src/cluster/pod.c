@@ -72,7 +72,7 @@ static void read_managed(struct pod *pod, const json_t *json, const struct decod
     read_decision(pod, annotations, &decoder->key);
     read_status(pod, json);
 
-    uint64_t digest = work_digest(pod->object.digest, pod->work, json);
+    uint64_t digest = pod->object.digest ^ pod->work->digest;
     pod->object.digest =
         digest_number(digest, pod->gated + 2 * pod->other_gates + 4 * (pod->unschedulable != NULL));
 }

@@ -192,6 +192,14 @@ char *record_write(const struct record *record, const struct decoder *decoder, c
                         record_to_json(record, decoder->config->currency));
 }
 
+bool record_is_at_risk(const struct record *record, double now_s)
+{
+    return record->deadline_s && record->state != STATE_HELD &&
+           !job_state_is_final(record->state) &&
+           (fmax(record->plan.finish_s, now_s) > record->deadline_s + 1 ||
+            record->state == STATE_UNFITTABLE);
+}
+
 struct record record_copy(const struct record *record)
 {
     struct record copy = *record;

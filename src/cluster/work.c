@@ -95,6 +95,22 @@ static void name_history(struct work *work, const json_t *spec)
     buf_clear(&text);
 }
 
+static uint64_t digest_of(const struct work *work, const json_t *object)
+{
+    uint64_t digest = 0;
+    const json_t *sources[] = {json_at(object, "metadata.annotations"),
+                               json_at(object, "spec.template.metadata.annotations")};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const char *key;
+        json_t *value;
+        json_object_foreach ((json_t *)sources[i], key, value)
+            if (is_term(key))
+                digest = digest_text(digest_text(digest, key), json_string_value(value));
+    }
+    digest = digest_bytes(digest, work->pod_labels.text, work->pod_labels.len);
+    return digest_number(digest_text(digest, work->constraints), work->for_kueue);
+}
+
 struct work *work_read(const json_t *object, const json_t *pod, const struct demand *demand,
                        const struct decoder *decoder)
 {
@@ -119,6 +135,7 @@ struct work *work_read(const json_t *object, const json_t *pod, const struct dem
     read_group(work, pod);
     work->record = record_read(json_text_of(annotations, STATUS_ANNOTATION), &decoder->key,
                                json_text_or_empty(object, "metadata.uid"));
+    work->digest = digest_of(work, object);
     return work;
 }
 
@@ -133,21 +150,6 @@ void work_free(struct work *work)
     free(work->constraints);
     free(work->group);
     free(work);
-}
-
-uint64_t work_digest(uint64_t digest, const struct work *work, const json_t *object)
-{
-    const json_t *sources[] = {json_at(object, "metadata.annotations"),
-                               json_at(object, "spec.template.metadata.annotations")};
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        const char *key;
-        json_t *value;
-        json_object_foreach ((json_t *)sources[i], key, value)
-            if (is_term(key))
-                digest = digest_text(digest_text(digest, key), json_string_value(value));
-    }
-    digest = digest_bytes(digest, work->pod_labels.text, work->pod_labels.len);
-    return digest_number(digest_text(digest, work->constraints), work->for_kueue);
 }
 
 double work_late_cost_per_s(const struct work *work, const char *namespace,

@@ -101,7 +101,7 @@ void progress_run(struct progress *progress, const struct run_config *config, do
 
 void progress_report(struct progress *progress, double share)
 {
-    if (share == progress->report)
+    if (fabs(share - progress->report) < 1e-6)
         return;
     double gain = share - progress->anchor, thought = progress_done(progress) - progress->anchor;
     double parts[PROGRESS_MAX_STINTS] = {0};

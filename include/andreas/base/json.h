@@ -22,6 +22,9 @@ double json_time_at(const json_t *root, const char *path, double fallback);
 /* The string under one key, which may itself contain dots. */
 const char *json_text_of(const json_t *object, const char *key);
 
+/* Sets one key of the object at `path`, which is made if need be. Takes the reference to value. */
+void json_put(json_t *root, const char *path, const char *key, json_t *value);
+
 /* Like json_string(), but mends text that is not UTF-8 instead of failing. */
 json_t *json_mended_string(const char *text);
 

@@ -16,7 +16,8 @@ void names_clear(struct names *names);
 
 /* How often the name is listed. */
 int names_count(const struct names *names, const char *name);
-bool names_equal(const struct names *a, const struct names *b);
+/* The same names, as often, in any order. */
+bool names_alike(const struct names *a, const struct names *b);
 
 struct names names_from_json(const json_t *array);
 json_t *names_to_json(const struct names *names);

@@ -48,6 +48,9 @@ void *object_new(size_t size, enum object_kind kind, const json_t *json,
 void *object_keep(const void *object);
 void object_drop(void *object);
 
+/* The start of a merge patch that applies only to this version of the object. */
+json_t *object_patch(const struct object *object);
+
 uint64_t object_version(const json_t *json);
 /* The entry of ownerReferences that controls it, or NULL. */
 const json_t *object_controller(const json_t *json);

@@ -15,6 +15,9 @@
 
 #define STATUS_ANNOTATION ANNOTATION_PREFIX "status"
 
+/* The reason of a job that waits because others have the GPUs. */
+#define WAITS_FOR_ROOM "NoRoom"
+
 enum job_state {
     STATE_WAITING,
     STATE_STARTING,
@@ -97,6 +100,9 @@ struct record *record_read(const char *text, const struct sign_key *key, const c
 struct record *record_from_json(const json_t *json);
 json_t *record_to_json(const struct record *record, const char *currency);
 char *record_write(const struct record *record, const struct decoder *decoder, const char *uid);
+
+/* Whether it is late already, or expected to be. */
+bool record_is_at_risk(const struct record *record, double now_s);
 
 struct record record_copy(const struct record *record);
 void record_clear(struct record *record);

@@ -10,6 +10,7 @@
 
 struct work {
     struct terms terms;
+    uint64_t digest;   /* of everything but the record */
     char *problem;     /* what is wrong with the annotations that were left out, or NULL */
     bool bad_value;    /* one of those does not parse; else they are only unknown */
     char *constraints; /* from constraints_text() */
@@ -27,9 +28,6 @@ struct work {
 struct work *work_read(const json_t *object, const json_t *pod, const struct demand *demand,
                        const struct decoder *decoder);
 void work_free(struct work *work);
-
-/* Of everything but the record. */
-uint64_t work_digest(uint64_t digest, const struct work *work, const json_t *object);
 
 /* Whether andreas alone writes this annotation. */
 bool work_is_own_annotation(const char *key);

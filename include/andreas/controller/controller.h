@@ -1,0 +1,49 @@
+/* Makes the cluster match the plan. It is level-triggered: each step compares the cache with what
+ * is wanted, so it may die between any two writes. One thread uses a controller, for one term of
+ * leadership; it reads no clock except to time the planner. */
+#pragma once
+
+#include "andreas/cluster/cache.h"
+#include "andreas/cluster/record.h"
+#include "andreas/controller/stats.h"
+#include "andreas/kube/events.h"
+#include "andreas/telemetry/energy.h"
+
+/* A job that has ended, all of whose running was on these nodes. */
+struct finished_run {
+    const char *gpu_type;
+    const struct names *nodes;
+    double speed_ratio; /* predicted over actual time; 0 if there was no basis for a prediction */
+    double gpu_watts;   /* measured, for each GPU; 0 if not */
+    double power_ratio; /* measured over predicted; 0 likewise */
+};
+
+/* Each is optional. */
+struct controller_hooks {
+    bool (*leads)(void *context); /* asked before every write */
+    struct energy_reading (*measure)(void *context, const struct energy_request *request);
+    void (*finished)(void *context, const struct finished_run *run);
+    void *context;
+};
+
+struct controller_options {
+    struct cache *cache;
+    const struct kube_api *urgent_api;     /* starts, stops and the ledger */
+    const struct kube_api *background_api; /* writes that only inform */
+    struct events *events;                 /* or NULL */
+    struct stats *stats;                   /* or NULL */
+    struct signal_flag *interrupt;         /* while it is up, background writes give way; or NULL */
+    struct controller_hooks hooks;
+    int writer;    /* not 0, and unlike that of any other controller */
+    bool webhooks; /* without them, pods are neither gated nor resized */
+    bool dry_run;  /* it only logs */
+};
+
+struct controller;
+
+struct controller *controller_new(const struct controller_options *options);
+void controller_free(struct controller *controller);
+
+/* `changed` says that the cache has raised its flag since the last step. Returns the time at which
+ * to step again if it does not. */
+double controller_step(struct controller *controller, double now_s, bool changed);

@@ -1,0 +1,99 @@
+#include <math.h>
+#include <string.h>
+
+#include "andreas/base/clock.h"
+#include "service.h"
+
+static const double idle_s = 0.25, write_timeout_s = 10;
+
+/* One term of leadership. */
+struct reign {
+    struct service *service;
+    unsigned term;
+    struct kube_scope urgent, background;
+    struct controller *controller;
+    double wake_s;
+    double rested_s; /* on the steady clock; planning takes at most half of a core */
+};
+
+unsigned service_term(struct service *service)
+{
+    return service->lease ? lease_term(service->lease) : 1;
+}
+
+static bool still_leads(void *context)
+{
+    struct reign *reign = context;
+    return service_term(reign->service) == reign->term && !signal_flag_wait(&reign->service->stop, 0);
+}
+
+static void follow_lease(struct reign *reign)
+{
+    struct service *service = reign->service;
+    unsigned term = service_term(service);
+    if (term == reign->term)
+        return;
+    controller_free(reign->controller);
+    reign->controller = NULL;
+    reign->term = term;
+    reign->wake_s = 0;
+    if (!term)
+        return;
+    unsigned writer;
+    memcpy(&writer, sign_key_random().bytes, sizeof writer);
+    reign->controller = controller_new(&(struct controller_options){
+        .cache = service->cache,
+        .urgent_api = &reign->urgent.api,
+        .background_api = &reign->background.api,
+        .events = service->events,
+        .stats = service->stats,
+        .interrupt = &service->changed,
+        .hooks = {.leads = still_leads, .context = reign},
+        .writer = (int)(writer >> 1) | 1,
+        .webhooks = service->flags.webhook_address,
+        .dry_run = service->flags.dry_run,
+    });
+}
+
+static double debounce_s(struct service *service)
+{
+    struct decoder decoder = cache_decoder(service->cache);
+    double seconds = decoder.config->planner.debounce_s;
+    cache_drop_decoder(&decoder);
+    return seconds;
+}
+
+static void take_turn(struct reign *reign)
+{
+    struct service *service = reign->service;
+    bool active = reign->controller && cache_is_ready(service->cache);
+    double wait_s = active ? fmax(fmin(reign->wake_s - clock_wall_s(), idle_s), 0) : idle_s;
+    bool changed = signal_flag_wait(&service->changed, wait_s);
+    if (changed) {
+        signal_flag_wait(&service->stop, fmax(debounce_s(service), reign->rested_s - clock_steady_s()));
+        signal_flag_lower(&service->changed);
+    }
+    follow_lease(reign);
+    if (!reign->controller || !cache_is_ready(service->cache) || (!changed && clock_wall_s() < reign->wake_s))
+        return;
+    double cpu_s = clock_thread_s();
+    reign->wake_s = controller_step(reign->controller, clock_wall_s(), changed);
+    if (changed)
+        reign->rested_s = clock_steady_s() + (clock_thread_s() - cpu_s);
+}
+
+void *service_lead(void *context)
+{
+    struct service *service = context;
+    struct reign reign = {.service = service};
+    kube_scope_init(&reign.urgent, kube_client_api(service->client, KUBE_LANE_NORMAL), write_timeout_s, &service->stop);
+    kube_scope_init(&reign.background, kube_client_api(service->client, KUBE_LANE_BACKGROUND), write_timeout_s, &service->stop);
+    struct binder binder = service->binder;
+    binder.api = &reign.urgent.api;
+    while (!signal_flag_wait(&service->stop, 0)) {
+        binder_recheck(&binder);
+        take_turn(&reign);
+    }
+    controller_free(reign.controller);
+    return NULL;
+}
