@@ -15,6 +15,11 @@ double clock_wall_s(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+double clock_thread_s(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 double clock_steady_s(void)
 {
     return read_clock(CLOCK_MONOTONIC);

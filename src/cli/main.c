@@ -9,6 +9,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     /* The service */
+    {"serve", command_serve, "run the extender, the planner and the webhooks"},
 
     /* Offline tools */
     {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},

@@ -22,7 +22,8 @@ static void follow_decision(struct applicant *applicant)
         record && record->attempt == decision->attempt ? &record->nodes : &decision->nodes;
     int finished = pod->decided_by_job && applicant->job ? applicant->job->succeeded_pods : 0;
     applicant->together = decision->gang ? decision->pods - finished : 1;
-    if (!decision_stands(decision, record, applicant->now_s))
+    if (!decision_stands(decision, record, applicant->now_s) ||
+        demand_gpus(&pod->demand) > decision->gpus)
         applicant->refusal = REFUSAL_WITHDRAWN;
     else if (pod->decided_by_job && !state_tenant(applicant->cache, pod->object.uid) &&
              state_family(applicant->cache, pod).staying >= decision->pods)

@@ -80,7 +80,13 @@ void cache_set_key(struct cache *cache, const struct sign_key *key)
 {
     pthread_rwlock_wrlock(&cache->lock);
     cache->key = *key;
+    cache->has_key = true;
     unlock(cache, true);
+}
+
+bool cache_has_key(struct cache *cache)
+{
+    return cache->has_key;
 }
 
 struct decoder cache_decoder(struct cache *cache)

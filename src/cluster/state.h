@@ -31,6 +31,7 @@ struct cache {
     struct config *config;
     struct sign_key key;
     struct signal_flag *changed;
+    atomic_bool has_key;
     atomic_bool ready;
     atomic_uint turns[256]; /* deal out the slots of Jobs whose pods have no index */
 

@@ -27,7 +27,7 @@ bool work_is_own_annotation(const char *key)
 {
     return text_equal(key, STATUS_ANNOTATION) || text_equal(key, DECISION_ANNOTATION) ||
            text_equal(key, QUEUED_ANNOTATION) || text_equal(key, FINISH_ANNOTATION) ||
-           text_equal(key, COST_ANNOTATION);
+           text_equal(key, COST_ANNOTATION) || text_equal(key, ESTIMATE_ANNOTATION);
 }
 
 static bool is_term(const char *key)

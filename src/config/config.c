@@ -262,8 +262,8 @@ static void read_root(struct fields *root, const char *dir, struct config *confi
     fields_done(root);
 }
 
-enum status config_parse(const char *path, const char *text, size_t len, struct config **out,
-                         struct error *err)
+static enum status parse(const char *path, const char *text, size_t len, struct config **out,
+                         struct names *files, struct error *err)
 {
     struct config *config = MEM_NEW(struct config, 1);
     config->references = 1;
@@ -278,6 +278,8 @@ enum status config_parse(const char *path, const char *text, size_t len, struct 
         status = source.status;
     }
     json_decref(lines);
+    for (size_t i = 0; files && config->prices && prices_file(config->prices, i); i++)
+        names_add(files, prices_file(config->prices, i));
     if (status == STATUS_OK)
         *out = config;
     else
@@ -285,14 +287,33 @@ enum status config_parse(const char *path, const char *text, size_t len, struct 
     return status;
 }
 
-enum status config_load(const char *path, struct config **out, struct error *err)
+enum status config_parse(const char *path, const char *text, size_t len, struct config **out,
+                         struct error *err)
+{
+    return parse(path, text, len, out, NULL, err);
+}
+
+enum status config_load(const char *path, struct config **out, struct names *files,
+                        struct error *err)
 {
     struct buf text = {0};
     enum status status = path ? file_read(path, MAX_FILE_BYTES, &text, err) : STATUS_OK;
     if (status == STATUS_OK)
-        status = config_parse(path ? path : "defaults", buf_string(&text), text.len, out, err);
+        status = parse(path ? path : "defaults", buf_string(&text), text.len, out, files, err);
     buf_clear(&text);
     return status;
+}
+
+bool config_reads_differently(const struct config *a, const struct config *b)
+{
+    static const char *const keys[] = {"gpuTypes", "gpuResources", "tolerateGpuTaint",
+                                       "topology", "kueue",        "simulation"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *one = json_at(a->document, keys[i]), *other = json_at(b->document, keys[i]);
+        if (one != other && !json_equal(one, other))
+            return true;
+    }
+    return false;
 }
 
 struct config *config_keep(struct config *config)

@@ -5,4 +5,6 @@
 double clock_wall_s(void);
 /* For time-outs and durations. */
 double clock_steady_s(void);
+/* CPU time of the calling thread. */
+double clock_thread_s(void);
 void clock_sleep(double seconds);

@@ -15,6 +15,7 @@ void cache_free(struct cache *cache);
 /* Objects that are already in keep their old reading until they are listed again. */
 void cache_set_config(struct cache *cache, struct config *config);
 void cache_set_key(struct cache *cache, const struct sign_key *key);
+bool cache_has_key(struct cache *cache);
 /* Release it with cache_drop_decoder(). */
 struct decoder cache_decoder(struct cache *cache);
 void cache_drop_decoder(struct decoder *decoder);

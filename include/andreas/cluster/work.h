@@ -7,6 +7,8 @@
 
 /* On a Job whose `suspend` is andreas's to write, as opposed to its owner's. */
 #define QUEUED_ANNOTATION ANNOTATION_PREFIX "queued"
+/* Asks, in a dry run, for the Job to be planned, and holds the answer. */
+#define ESTIMATE_ANNOTATION ANNOTATION_PREFIX "estimate"
 
 struct work {
     struct terms terms;

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "andreas/base/names.h"
 #include "andreas/config/prices.h"
 #include "andreas/model/fabric.h"
 #include "andreas/model/gpu.h"
@@ -95,10 +96,15 @@ struct config {
     size_t namespace_count;
 };
 
-/* With NULL for path, the defaults. Errors read "FILE:LINE: key: cause". */
-enum status config_load(const char *path, struct config **out, struct error *err);
+/* With NULL for path, the defaults. Errors read "FILE:LINE: key: cause". `files`, unless it is
+ * NULL, receives the price files that it read or tried to read. */
+enum status config_load(const char *path, struct config **out, struct names *files,
+                        struct error *err);
 enum status config_parse(const char *path, const char *text, size_t len, struct config **out,
                          struct error *err);
+
+/* Whether nodes, pods or Jobs that were decoded under one must be decoded again under the other. */
+bool config_reads_differently(const struct config *a, const struct config *b);
 
 struct config *config_keep(struct config *config);
 void config_drop(struct config *config);
