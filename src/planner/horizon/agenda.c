@@ -7,7 +7,7 @@
 #include "route.h"
 
 /* A GPU of a type that is fully busy costs this many times its electricity to hold later on. */
-#define SCARCITY TUNE(SCARCITY, 0.3)
+#define SCARCITY 0.3
 
 struct ranked_node {
     const struct snapshot_node *spec;
@@ -142,21 +142,21 @@ static double needed_share(const struct agenda *agenda, const struct task *task)
     return jobs_per_s > 0 ? 1 / (jobs_per_s * greater(task->deadline_s, task->shortest_s)) : 0;
 }
 
-/* The price rises steeply with the load of the type and of the cluster, and gently with what is at
- * stake when a newcomer finds no room. */
+/* What it costs newcomers that a GPU is held. A busy type always has a small price. The second term
+ * sets in only as the work that is due nears the whole cluster's throughput, and grows with what is
+ * at stake. Busy GPUs would be a poor sign of that, since the plan itself sets them. */
 static void price_scarcity(struct agenda *agenda, double late_cost_per_s)
 {
     double pressure = 0;
     for (size_t j = 0; j < agenda->snap->job_count; j++)
         pressure += needed_share(agenda, &agenda->tasks[j]);
-    pressure = lesser(pressure / TUNE(PRESSURE_FULL, 1), TUNE(PRESSURE_CAP, 1));
+    double overload = pow(lesser(pressure, 1), 6);
     for (struct pool *pool = agenda->pools; pool < agenda->pools + agenda->snap->type_count;
          pool++) {
         double power_per_s = pool->full_gpu_watts * agenda->forecast.price_scale;
         double stake_per_s = sqrt(power_per_s * late_cost_per_s);
-        pool->scarcity = SCARCITY * pow(pool->load, TUNE(LOAD_POWER, 2)) * power_per_s +
-                         TUNE(STAKE, 0.3) * pow(pool->load, TUNE(STAKE_POWER, 4)) *
-                             pow(pressure, TUNE(ALL_POWER, 6)) * stake_per_s;
+        double busy = pool->load * pool->load;
+        pool->scarcity = SCARCITY * busy * (power_per_s + busy * overload * stake_per_s);
     }
 }
 

@@ -12,7 +12,6 @@
 #include "andreas/base/map.h"
 #include "andreas/base/rng.h"
 #include "timeline.h"
-#include "tune.h"
 
 /* Where a job might run. */
 struct site {

@@ -9,6 +9,10 @@
 /* A job that should have ended is looked at again after this share of its run. */
 #define OVERRUN_CHECK 0.02
 
+enum {
+    THOROUGH_STEPS = 1000000 /* after which alternatives are looked for in haste */
+};
+
 struct explainer {
     struct agenda *agenda;
     struct router *router;
@@ -235,7 +239,10 @@ void explain_plan(struct agenda *agenda, struct router *router, bool with_altern
                   struct plan *out)
 {
     struct explainer explainer = {agenda, router, .census = {.snap = agenda->snap}};
+    size_t hurry_steps = agenda->steps + THOROUGH_STEPS;
     for (size_t j = 0; j < out->job_count; j++) {
+        if (agenda->steps > hurry_steps)
+            router_hurry(router);
         struct task *task = &agenda->tasks[j];
         explain_task(&explainer, task, with_alternatives, &out->jobs[j]);
         enum plan_reason reason = out->jobs[j].reason;

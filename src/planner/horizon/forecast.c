@@ -4,15 +4,13 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
-#include "tune.h"
 
 /* Newcomers never make sharing certain. */
-#define MOST_SHARING TUNE(MOST_SHARING, 0.95)
+#define MOST_SHARING 0.95
 /* With this many jobs running at a time, it is half as likely as it can get. */
-#define HALF_SHARING_JOBS TUNE(HALF_SHARING_JOBS, 1)
+#define HALF_SHARING_JOBS 1
 /* Arrivals that it takes for one to share a given node. */
-#define ARRIVALS_TO_SHARE TUNE(ARRIVALS_TO_SHARE, 1)
-#define CROWD_RUNS TUNE(CROWD_RUNS, 1)
+#define ARRIVALS_TO_SHARE 1
 
 enum {
     RAMP_STEPS = 8,
@@ -51,7 +49,7 @@ void forecast_init(struct forecast *forecast, const struct energy_prices *prices
     double concurrent = demand.jobs_per_s * demand.run_s;
     double most_sharing = MOST_SHARING * concurrent / (concurrent + HALF_SHARING_JOBS);
     double share_s = concurrent > 0 ? ARRIVALS_TO_SHARE / demand.jobs_per_s : 0;
-    double crowd_s = concurrent > 0 ? CROWD_RUNS * demand.run_s : 0;
+    double crowd_s = concurrent > 0 ? demand.run_s : 0;
     /* Both ramps rise in steps that grow threefold. */
     double ramp_end_s = concurrent > 0 ? fmin(share_s, crowd_s) / 4 : INFINITY,
            ramp_at_s = ramp_end_s / 2;

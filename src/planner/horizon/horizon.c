@@ -14,7 +14,9 @@
 #include "route.h"
 
 enum {
-    MOST_STARTING_PASSES = 3
+    CHOOSING_STEPS = 1000000,
+    FEW_JOBS = 1000,
+    MOST_STARTING_PASSES = 3,
 };
 
 enum stage {
@@ -158,11 +160,23 @@ static void book_all(struct horizon *horizon)
         book_turn(horizon, &horizon->turns[j]);
 }
 
-static void choose_again(struct horizon *horizon)
+/* In the order of their starts, so that each can move up into room that the last has left. Among
+ * very many jobs it begins at a random one, and once out of steps turns only to those that run
+ * late. */
+static bool choose_again(struct horizon *horizon)
 {
-    for (size_t j = 0; j < horizon->count; j++)
-        if (horizon->turns[j].stage == STAGE_RECALLED)
-            improve_task(&horizon->agenda, horizon->router, horizon->turns[j].task);
+    struct agenda *agenda = &horizon->agenda;
+    size_t until_steps = agenda->steps + CHOOSING_STEPS;
+    size_t first = horizon->count > FEW_JOBS ? rng_below(&agenda->rng, horizon->count) : 0;
+    for (size_t j = 0; j < horizon->count; j++) {
+        const struct turn *turn = &horizon->turns[(first + j) % horizon->count];
+        const struct route *route = &turn->task->route;
+        if (turn->stage == STAGE_RECALLED &&
+            (agenda->steps < until_steps ||
+             (route_starts_now(route) && route_expected_late_s(turn->task, route) > 0)))
+            improve_task(agenda, horizon->router, turn->task);
+    }
+    return agenda->steps < until_steps;
 }
 
 /* Returns whether any started, which may have left room for another. */
@@ -202,8 +216,8 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     horizon.calm = memory_still_holds(memory, agenda);
     book_all(&horizon);
     if (!horizon.calm || memory_has_drifted(memory, agenda)) {
-        choose_again(&horizon);
-        out->out_of_steps = !improve_together(agenda, horizon.router, request->max_steps);
+        out->out_of_steps = !choose_again(&horizon);
+        out->out_of_steps |= !improve_together(agenda, horizon.router, request->max_steps);
         for (int pass = 0; pass < MOST_STARTING_PASSES && start_needless_waiters(&horizon);)
             pass++;
     }

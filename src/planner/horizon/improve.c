@@ -5,11 +5,14 @@
 #include "andreas/base/mem.h"
 #include "route.h"
 
-#define USUAL_STEPS TUNE(STEPS, 20000)
-#define MOST_MOVED ((size_t)TUNE(MOST_MOVED, 6))
-#define PATIENCE ((size_t)TUNE(PATIENCE, 100))
+/* Of all moves, those in which a job is denied its own choice. */
+#define FORCED_SHARE 0.5
 
 enum {
+    USUAL_STEPS = 20000,
+    PATIENCE = 100,   /* failed moves in a row */
+    MOST_EFFORT = 10, /* times both of those */
+    MOST_MOVED = 6,   /* jobs at once, unless the seed is wide */
     CAPACITY = 32,
 };
 
@@ -165,7 +168,7 @@ static bool reroute(struct agenda *agenda, struct router *router, struct move *m
 {
     struct task *task = move->tasks[at];
     if (at + 1 < move->count && !task->starved &&
-        rng_unit(&agenda->rng) * (double)(move->count - 1) < TUNE(NOISE, 0.5)) {
+        rng_unit(&agenda->rng) * (double)(move->count - 1) < FORCED_SHARE) {
         move->cleared.config = rng_below(&agenda->rng, task->job->config_count);
         enum router_mode mode = rng_below(&agenda->rng, 4) ? ROUTER_ONLY : ROUTER_NOW;
         if (isfinite(router_find(router, task, mode, &move->cleared, out)))
@@ -207,7 +210,7 @@ static bool try_move(struct agenda *agenda, struct router *router, struct move *
 
 /* How many times the usual effort the agenda is worth: more when lateness that a better plan might
  * avoid is large beside the electricity. */
-static double improve_worth(const struct agenda *agenda)
+static double effort(const struct agenda *agenda)
 {
     double avoidable = 0, electricity = 0;
     for (const struct task *task = agenda->tasks; task < agenda->tasks + agenda->snap->job_count;
@@ -219,14 +222,12 @@ static double improve_worth(const struct agenda *agenda)
         avoidable += task->late_cost_per_s * greater(0, late_s);
         electricity += task->money_per_s * task->shortest_s;
     }
-    return avoidable > 0 ? 1 + (TUNE(MOST_EFFORT, 10) - 1) * avoidable /
-                                   (avoidable + TUNE(EFFORT_HALF, 0.2) * electricity)
-                         : 1;
+    return avoidable > 0 ? 1 + (MOST_EFFORT - 1) * avoidable / (avoidable + electricity / 5) : 1;
 }
 
 bool improve_together(struct agenda *agenda, struct router *router, size_t steps)
 {
-    double worth = improve_worth(agenda);
+    double worth = effort(agenda);
     size_t until_steps = agenda->steps + (steps ? steps : (size_t)(worth * USUAL_STEPS));
     size_t count = agenda->snap->job_count, movable = 0;
     double *sums = MEM_NEW(double, count), sum = 0;
@@ -235,7 +236,7 @@ bool improve_together(struct agenda *agenda, struct router *router, size_t steps
         movable += moves;
         sums[j] = sum += moves ? sqrt(regret(&agenda->tasks[j])) : 0;
     }
-    size_t patience = movable < 2 ? 0 : (size_t)(worth * (double)PATIENCE), failures = 0;
+    size_t patience = movable < 2 ? 0 : (size_t)(worth * PATIENCE), failures = 0;
     while (failures < patience && agenda->steps < until_steps) {
         struct task *seed = draw_seed(agenda, sums);
         failures++;

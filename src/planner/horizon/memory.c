@@ -176,7 +176,7 @@ struct demand memory_demand(const struct plan_memory *memory, const struct snaps
     for (size_t i = 0; i < history.count; i++)
         run_s += history.arrivals[i].run_s / count;
     /* One burst says little of the next. */
-    double span_s = fmax(now_s - history.arrivals[0].submit_s, TUNE(BURST, 0.25) * run_s);
+    double span_s = fmax(now_s - history.arrivals[0].submit_s, run_s / 4);
     return span_s > 0 ? (struct demand){(count - 1) / span_s, run_s} : (struct demand){0};
 }
 

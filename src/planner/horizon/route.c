@@ -7,12 +7,14 @@
 
 /* Shares of a job's electricity. The first is charged for using up all of its slack, so that of
  * two equal routes the earlier wins; the second for a stop, so that noise moves nothing. */
-#define HASTE TUNE(HASTE, 0.02)
-#define MOVE_FEE TUNE(MOVE_FEE, 0.002)
+#define HASTE 0.02
+#define MOVE_FEE 0.002
 /* A stop also costs this many times the electricity of its restart. */
-#define RESTART_FEE TUNE(RESTART_FEE, 2)
+#define RESTART_FEE 2
 /* On a full cluster, a start that lies ahead may slip by this share of the run. */
-#define SLIP TUNE(SLIP, 0.15)
+#define SLIP 0.3
+/* A route that ends just in time allows for this share of the error in its run time. */
+#define MARGIN 0.95
 /* A job that should have ended is expected to need at least this share of its work more. */
 #define OVERRUN 0.01
 
@@ -187,8 +189,7 @@ static double slip_s(const struct agenda *agenda, const struct task *task, doubl
 double route_safe_finish_s(const struct agenda *agenda, const struct task *task,
                            const struct site *site)
 {
-    return task->deadline_s - TUNE(SAFE, 0.95) * task->spread * site->run_s -
-           slip_s(agenda, task, INFINITY);
+    return task->deadline_s - MARGIN * task->spread * site->run_s - slip_s(agenda, task, INFINITY);
 }
 
 double route_expected_late_s(const struct task *task, const struct route *route)

@@ -14,13 +14,15 @@
 #include "route.h"
 
 /* A first leg is at least this share of the job's run. */
-#define SHORTEST_LEG TUNE(SHORTEST_LEG, 0.01)
+#define SHORTEST_LEG 0.01
 
 enum {
+    HURRIED_CONFIGS = 4,
+    KEPT_ANSWERS = 4,
     MOST_LANES = 96,
     MOST_HEADS = 3,
     MOST_TAILS = 6,
-    MOST_STARTS = 6, /* on one lane, for want of a better one */
+    MOST_OPENINGS = 6, /* of a tail's lane, to switch at */
 };
 
 /* A lane that might be one of two legs, with its cost for all the work. */
@@ -29,7 +31,15 @@ struct pick {
     double cost;
 };
 
+/* A quota's timeline is long, and the lanes of one configuration ask the same of it. */
+struct quota_answer {
+    int gpus;
+    double length_s, from_s, start_s;
+};
+
 struct router {
+    struct quota_answer answers[KEPT_ANSWERS];
+    size_t answer_count;
     struct agenda *agenda;
     struct task *task;
     enum router_mode mode;
@@ -37,6 +47,7 @@ struct router {
     double best_cost;
     struct lane lanes[MOST_LANES + 1]; /* the last is for sites that are not kept */
     size_t lane_count;
+    size_t most_configs;
     struct scouting scouting;
 };
 
@@ -44,12 +55,18 @@ struct router *router_new(struct agenda *agenda)
 {
     struct router *router = mem_resize(NULL, 1, sizeof *router);
     router->agenda = agenda;
+    router->most_configs = SIZE_MAX;
     return router;
 }
 
 void router_free(struct router *router)
 {
     free(router);
+}
+
+void router_hurry(struct router *router)
+{
+    router->most_configs = HURRIED_CONFIGS;
 }
 
 bool router_prefers(const struct task *task, const struct route *route, double cost,
@@ -62,15 +79,26 @@ bool router_prefers(const struct task *task, const struct route *route, double c
     return cost < other_cost - 1e-9 * task->money_per_s * task->shortest_s;
 }
 
-static double quota_earliest(const struct router *router, const struct site *site, double from_s,
+static double quota_earliest(struct router *router, const struct site *site, double from_s,
                              double length_s)
 {
     const struct snapshot_quota *quota = router->task->job->quota;
     if (!quota)
         return from_s;
     const struct snapshot_config *config = site_config(router->task, site);
-    return timeline_earliest(&router->agenda->quotas[quota - router->agenda->snap->quotas], from_s,
-                             length_s, (struct usage){.gpus = config->gpus * config->pods});
+    int gpus = config->gpus * config->pods;
+    for (size_t i = 0; i < router->answer_count && i < KEPT_ANSWERS; i++) {
+        const struct quota_answer *kept = &router->answers[i];
+        if (kept->gpus == gpus && fabs(kept->length_s - length_s) < SLIVER_S / 100 &&
+            kept->from_s <= from_s && from_s <= kept->start_s)
+            return kept->start_s;
+    }
+    double start_s =
+        timeline_earliest(&router->agenda->quotas[quota - router->agenda->snap->quotas], from_s,
+                          length_s, (struct usage){.gpus = gpus});
+    router->answers[router->answer_count++ % KEPT_ANSWERS] =
+        (struct quota_answer){gpus, length_s, from_s, start_s};
+    return start_s;
 }
 
 /* Prices the route with its last leg on the lane from start_s. False if there is no room. */
@@ -106,7 +134,7 @@ static double length_from(const struct router *router, struct route *route, doub
 }
 
 /* The first start from from_s on with room on the lane and in the quota. */
-static double first_start(const struct router *router, const struct lane *lane, double from_s,
+static double first_start(struct router *router, const struct lane *lane, double from_s,
                           double length_s)
 {
     const struct lane_piece *end = lane->pieces + lane->count;
@@ -212,7 +240,7 @@ static bool beaten(const struct router *router, double least_cost, double start_
 }
 
 /* No single leg in the configuration starts before this. INFINITY if none can be the best. */
-static double first_hopeful_start(const struct router *router, size_t config)
+static double first_hopeful_start(struct router *router, size_t config)
 {
     const struct task *task = router->task;
     const struct prospect *prospect = &task->prospects[config];
@@ -238,8 +266,10 @@ static bool is_open(const struct router *router, const struct scout_hints *hints
 static void try_configs(struct router *router, const struct scout_hints *hints, bool may_split)
 {
     struct task *task = router->task;
-    size_t count = task->job->config_count;
+    size_t count = task->job->config_count, tried = 0;
     for (size_t c = next_config(task, count); c < count; c = next_config(task, c)) {
+        if (tried++ >= router->most_configs && router->best.count && router->mode == ROUTER_OTHER)
+            return;
         if (!is_open(router, hints, c))
             continue;
         double from_s = first_hopeful_start(router, c);
@@ -306,7 +336,7 @@ static size_t pick_heads(const struct router *router, struct pick *heads)
 
 /* Lanes with room shortly before the job is due, by the cost of work then; failing that, lanes by
  * how soon they can finish it. */
-static size_t pick_tails(const struct router *router, const struct lane *head, struct pick *tails)
+static size_t pick_tails(struct router *router, const struct lane *head, struct pick *tails)
 {
     const struct task *task = router->task;
     const struct forecast *forecast = &router->agenda->forecast;
@@ -387,7 +417,8 @@ static void try_pair(struct router *router, const struct lane *head, const struc
     }
     int tries = 0;
     for (const struct lane_piece *piece = tail->pieces + 1;
-         piece < tail->pieces + tail->count && piece->from_s <= pair.last_s && tries < MOST_STARTS;
+         piece < tail->pieces + tail->count && piece->from_s <= pair.last_s &&
+         tries < MOST_OPENINGS;
          piece++)
         if (piece->room_until_s > piece->from_s && piece[-1].room_until_s <= piece[-1].from_s) {
             try_switch(router, &pair, piece->from_s, false);
@@ -423,7 +454,7 @@ double router_find(struct router *router, struct task *task, enum router_mode mo
     router->mode = mode;
     router->best = (struct route){0};
     router->best_cost = INFINITY;
-    router->lane_count = 0;
+    router->lane_count = router->answer_count = 0;
     bool may_split = job->preemptible && mode == ROUTER_BEST && !task->starved;
     bool may_stay = job->nodes && (task->pinned || !snapshot_must_leave(router->agenda->snap, job));
     may_split &= may_stay || can_start_now(router);

@@ -15,6 +15,10 @@ struct router;
 struct router *router_new(struct agenda *agenda);
 void router_free(struct router *router);
 
+/* From now on ROUTER_OTHER, once it has a route, stops after the few most promising configurations.
+ */
+void router_hurry(struct router *router);
+
 /* The task must not be booked. Returns what the route would add to the objective, or INFINITY if
  * there is none. hints may be NULL. */
 double router_find(struct router *router, struct task *task, enum router_mode mode,

@@ -105,6 +105,16 @@ static int offer_shelf(struct search *search, int shelf, int tries)
     return found;
 }
 
+static int offer_shelves(struct search *search, int tries)
+{
+    int gpus = search->shape->gpus * search->shape->pods, found = 0;
+    for (int shelf = gpus < BOARD_SHELVES ? gpus : BOARD_SHELVES - 1;
+         shelf < BOARD_SHELVES && shelf <= search->pool->largest.gpus && found < SHELF_SITES;
+         shelf++)
+        found += offer_shelf(search, shelf, tries);
+    return found;
+}
+
 static bool was_refused(const struct search *search, struct usage wanted)
 {
     const struct agenda *agenda = search->agenda;
@@ -125,12 +135,7 @@ static void offer_room_now(struct search *search, bool enough)
     struct usage wanted = task_pods(search->task, search->shape, search->shape->pods);
     if (!board_may_fit(&agenda->board, search->shape) || was_refused(search, wanted))
         return;
-    int found = 0;
-    for (int shelf = wanted.gpus < BOARD_SHELVES ? wanted.gpus : BOARD_SHELVES - 1;
-         shelf < BOARD_SHELVES && shelf <= search->pool->largest.gpus && found < SHELF_SITES;
-         shelf++)
-        found += offer_shelf(search, shelf, enough || found ? SHELF_TRIES : INT_MAX);
-    if (!found && !enough)
+    if (!offer_shelves(search, SHELF_TRIES) && !enough && !offer_shelves(search, INT_MAX))
         agenda->refusals[agenda->refusal_count++ % AGENDA_REFUSALS] =
             (struct refusal){search->pool, search->pool->releases, search->task->allowed, wanted};
 }

@@ -1,4 +1,0 @@
-#pragma once
-#ifndef TUNE
-#define TUNE(name, value) (value)
-#endif
