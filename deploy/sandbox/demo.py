@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import re
 import shutil
 import textwrap
 import time
+from datetime import datetime
 
 from . import baseline
 from .api import Json, path
@@ -16,6 +18,7 @@ _PATIENCE_S = 14 * HOUR_S
 _NAMESPACE = "default"
 # By the simulated second at which they are submitted.
 _ARRIVALS = {0: ["simple", "overnight", "elastic", "resumable"], HOUR_S: ["urgent"]}
+_REAL_TIME = re.compile(r"(\d{4}-\d\d-\d\d [\d:]+) UTC")
 _ENDED = ("Succeeded", "Failed")
 
 
@@ -25,7 +28,7 @@ def _status(job: Json) -> Json:
 
 
 class Narrator:
-    """Prints each Job's changes of state, in andreas's words."""
+    """Prints each Job's changes of state, in andreas's words but on the simulated clock."""
 
     def __init__(self, room: Showroom) -> None:
         self._room = room
@@ -40,9 +43,21 @@ class Narrator:
     def follow(self, jobs: list[Json]) -> None:
         for job in jobs:
             name, status = job["metadata"]["name"], _status(job)
-            if status and self._states.get(name) != status["state"]:
-                self._states[name] = status["state"]
-                self.say(name, f"{status['state']}: {status['message']}")
+            state = status.get("state")
+            if state == self._states.get(name):
+                continue
+            # Each pair says the same thing twice.
+            echo = (self._states.get(name), state) in (
+                ("Starting", "Running"),
+                ("Stopping", "Waiting"),
+            )
+            self._states[name] = status["state"]
+            if not echo:
+                lead = "Is preempted. " if state == "Stopping" else ""
+                self.say(name, lead + _REAL_TIME.sub(self._simulated, status["message"]))
+
+    def _simulated(self, real: re.Match[str]) -> str:
+        return time_of_day(self._room.elapsed_s(datetime.fromisoformat(f"{real[1]}Z").timestamp()))
 
 
 def play(room: Showroom) -> list[Json]:

@@ -77,6 +77,7 @@ def showroom(speedup: int) -> Iterator[Showroom]:
         print("Installing the chart: andreas beside a stock kube-scheduler...", flush=True)
         sandbox.create_all(node(name, kind, gpus) for name, (kind, gpus) in NODES.items())
         sandbox.install({"config": _CONFIG})
+        sandbox.kubectl("get", "jobs")  # fills its cache, which would take simulated minutes
         yield Showroom(sandbox, speedup, _start_the_day(sandbox, speedup))
 
 

@@ -64,7 +64,7 @@ class JobStream:
         now = time.time()
 
         def starts():
-            return [run.start for run in self._test.runs() if self.submitted[run.job] > now]
+            return [run.start for run in self._test.runs() if self.submitted.get(run.job, 0) > now]
 
         return min(self._test.wait(starts, "a new Job to run", 90)) - now
 
