@@ -93,6 +93,8 @@ static enum status check_history(struct informer *informer, struct error *err)
     struct buf path = {0};
     char *collection = kube_path(&informer->options.collection);
     buf_printf(&path, "%s?limit=1", collection);
+    /* RBAC may allow nothing wider. */
+    kube_query(&path, "fieldSelector", informer->options.field_selector);
     struct kube_call call = {.method = "GET", .path = path.data};
     json_t *page = NULL;
     informer->scope.timeout_s = PROBE_TIMEOUT_S;
