@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "andreas/base/clock.h"
+#include "andreas/base/log.h"
+#include "andreas/base/timefmt.h"
 #include "service.h"
 
-static const double idle_s = 0.25, write_timeout_s = 10;
+static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1;
 
 /* One term of leadership. */
 struct reign {
@@ -13,6 +15,7 @@ struct reign {
     struct kube_scope urgent, background;
     struct controller *controller;
     double wake_s;
+    double clock_gap_s; /* the wall clock less the steady one, at the last turn */
     double rested_s; /* on the steady clock; planning takes at most half of a core */
 };
 
@@ -63,6 +66,25 @@ static double debounce_s(struct service *service)
     return seconds;
 }
 
+/* Returns the time, having told the controller if the clock was set since the last turn. */
+static double read_wall_clock(struct reign *reign)
+{
+    double before_s, now_s;
+    do { /* again if the thread was held up in between */
+        before_s = clock_steady_s();
+        now_s = clock_wall_s();
+    } while (clock_steady_s() - before_s > least_jump_s / 10);
+    double jump_s = now_s - before_s - reign->clock_gap_s;
+    if (reign->controller && reign->clock_gap_s && fabs(jump_s) > least_jump_s) {
+        log_warn(jump_s > 0 ? "the clock jumped forward" : "the clock jumped back", "by",
+                 timefmt_duration(fabs(jump_s)).text);
+        controller_clock_jumped(reign->controller, jump_s);
+        reign->wake_s = 0;
+    }
+    reign->clock_gap_s = now_s - before_s;
+    return now_s;
+}
+
 static void take_turn(struct reign *reign)
 {
     struct service *service = reign->service;
@@ -74,10 +96,11 @@ static void take_turn(struct reign *reign)
         signal_flag_lower(&service->changed);
     }
     follow_lease(reign);
-    if (!reign->controller || !cache_is_ready(service->cache) || (!changed && clock_wall_s() < reign->wake_s))
+    double now_s = read_wall_clock(reign);
+    if (!reign->controller || !cache_is_ready(service->cache) || (!changed && now_s < reign->wake_s))
         return;
     double cpu_s = clock_thread_s();
-    reign->wake_s = controller_step(reign->controller, clock_wall_s(), changed);
+    reign->wake_s = controller_step(reign->controller, now_s, changed);
     if (changed)
         reign->rested_s = clock_steady_s() + (clock_thread_s() - cpu_s);
 }

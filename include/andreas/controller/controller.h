@@ -47,3 +47,7 @@ void controller_free(struct controller *controller);
 /* `changed` says that the cache has raised its flag since the last step. Returns the time at which
  * to step again if it does not. */
 double controller_step(struct controller *controller, double now_s, bool changed);
+
+/* The wall clock was set this far forward, or back, and that time did not pass: it is neither
+ * charged nor counted towards a time-out. */
+void controller_clock_jumped(struct controller *controller, double by_s);
