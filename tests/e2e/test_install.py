@@ -55,6 +55,7 @@ class InstallTest(ClusterTest):
         selector = f"app.kubernetes.io/instance={RELEASE}"
         self.wait_equal(lambda: self.kubectl("get", kinds, "-A", "-l", selector, "-oname"), "")
 
+        self.api.delete(path("leases", NAMESPACE))  # saves waiting for them to run out
         self.install()
         self.wait_state("running", "Running")
         self.assertEqual(self.running(), [first])

@@ -66,7 +66,10 @@ class ClusterTest(unittest.TestCase):
         try:
             for item in self.api.items(path("jobs", getattr(self, "namespace", "default"))):
                 name = item["metadata"]["name"]
-                lines.append(f"job {name}: suspend={item['spec']['suspend']} {self.status(name)}")
+                status = self.status(name)
+                if status.get("state") == "Succeeded" and len(lines) > 20:
+                    continue
+                lines.append(f"job {name}: suspend={item['spec']['suspend']} {status}")
                 lines += [f"  event: {message}" for message in self.events(name)[-5:]]
         except (OSError, ValueError) as error:
             lines.append(repr(error))

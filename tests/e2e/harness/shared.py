@@ -58,6 +58,8 @@ class SharedCluster:
         self.installed = None
         self.sandbox.helm("uninstall", RELEASE, "--ignore-not-found", "--no-hooks")
         self.sandbox.wait_gone()
+        # Pods that have lost their permissions cannot give these up, and the next would wait.
+        self.sandbox.api.delete(path("leases", NAMESPACE))
 
     def clear(self):
         """Removes what a test made. A namespace takes seconds to delete, so it stays, empty."""
