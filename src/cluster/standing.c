@@ -11,6 +11,7 @@ struct standing standing_resolve(const struct node *node, const struct standing 
         .verdict = health_resolve(&node->override, &node->fault, &measured->verdict),
         .speed = first_known(node->override.speed, measured->speed),
         .power = first_known(node->override.power, measured->power),
+        .type_power = first_known(0, measured->type_power),
         .outlier = measured->outlier,
     };
 }
@@ -18,5 +19,6 @@ struct standing standing_resolve(const struct node *node, const struct standing 
 struct power_curve standing_power(const struct standing *standing, const struct gpu_type *type)
 {
     return (struct power_curve){.base_watts = type->base_watts,
-                                .gpu_watts = type->gpu_watts * standing->power};
+                                .gpu_watts =
+                                    type->gpu_watts * standing->type_power * standing->power};
 }

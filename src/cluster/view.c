@@ -28,7 +28,7 @@ static void add_kind(struct view *view, const struct cache *cache, enum object_k
     MAP_FOREACH (entry, &cache->objects[kind]) {
         struct object *object = ((struct held *)map_value(entry))->object;
         const struct pod *pod = (const struct pod *)object;
-        if (kind == KIND_POD && !pod->work && !pod->acceptance)
+        if (kind == KIND_POD && !pod->work)
             continue;
         add(&view->of[kind], object);
         if (kind == KIND_PROFILE || kind == KIND_LEDGER)
@@ -59,6 +59,25 @@ void view_take(struct cache *cache, struct view *out)
     pthread_rwlock_unlock(&cache->lock);
     if (out->node_count)
         qsort(out->nodes, out->node_count, sizeof *out->nodes, by_name);
+}
+
+void view_take_nodes(struct cache *cache, struct view *out)
+{
+    *out = (struct view){0};
+    pthread_rwlock_rdlock(&cache->lock);
+    out->decoder = (struct decoder){config_keep(cache->config), cache->key};
+    MAP_FOREACH (entry, &cache->sites) {
+        const struct site *site = map_value(entry);
+        if (site->node && site->node->gpu_kinds)
+            *MEM_PUSH(out->nodes, out->node_count) =
+                (struct view_node){.node = object_keep(site->node), .standing = site->standing};
+    }
+    MAP_FOREACH (entry, &cache->objects[KIND_POD]) {
+        const struct pod *pod = (const struct pod *)((struct held *)map_value(entry))->object;
+        if (pod->acceptance)
+            add(&out->of[KIND_POD], pod);
+    }
+    pthread_rwlock_unlock(&cache->lock);
 }
 
 static void drop_all(struct objects *objects)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 
+#define SPREAD 0.05 /* of true factors between nodes */
 #define HALF_LIFE_S (30 * 86400.0)
 #define MOST_REMEMBERED 20.0 /* so that a change shows, and no source's bias becomes certain */
 #define LOG_RATIO_LIMIT 0.7  /* one wild run time must not decide a node's factor */
@@ -15,8 +15,7 @@
 #define MAD_TO_DEVIATION 1.4826
 
 enum {
-    FORMAT_VERSION = 1,
-    ACCEPTANCE = VARIABILITY_SOURCES,
+    ACCEPTANCE = VARIABILITY_SOURCES
 };
 
 /* A measured log ratio stands for `sensitivity` times as much in a training job, give or take
@@ -60,7 +59,7 @@ bool variability_accept(struct variability *node, const struct acceptance *run, 
 {
     if (finished_s <= node->accepted_s)
         return false;
-    *node = (struct variability){.accepted_s = finished_s, .rejected = !run->passed};
+    *node = (struct variability){.accepted_s = finished_s};
     if (run->passed) {
         node->tflops = run->tflops;
         node->watts = run->watts;
@@ -68,17 +67,11 @@ bool variability_accept(struct variability *node, const struct acceptance *run, 
     return true;
 }
 
-double variability_shrink(double ratio, double count, double noise, double spread)
-{
-    double signal = count * spread * spread;
-    return signal > 0 && ratio > 0 ? pow(ratio, signal / (signal + noise * noise)) : 1;
-}
-
 /* The mean of a normal prior around 0 and each source, weighted by precision. */
 static double factor(const struct variability_mean *means, double acceptance_ratio,
                      const struct reliability *reliability, double now_s)
 {
-    double sum = 0, precision = 1 / (VARIABILITY_SPREAD * VARIABILITY_SPREAD);
+    double sum = 0, precision = 1 / (SPREAD * SPREAD);
     for (size_t source = 0; source <= ACCEPTANCE; source++) {
         bool is_run = source == ACCEPTANCE;
         if (is_run && acceptance_ratio == 0)
@@ -182,55 +175,53 @@ void variability_judge(struct variability_node *nodes, size_t count, double now_
     free((void *)sorted);
 }
 
-static json_t *means_to_json(const struct variability_mean *means)
+static void mean_to_json(const struct variability_mean *mean, json_t *row)
 {
-    json_t *json = json_object();
-    for (size_t i = 0; i < VARIABILITY_SOURCES; i++)
-        if (means[i].count > 0)
-            json_object_set_new(json, source_names[i],
-                                json_pack("{sf sf sI}", "ratio", exp(means[i].log_ratio), "count",
-                                          means[i].count, "time", (json_int_t)means[i].updated_s));
-    return json;
+    json_array_append_new(row, json_real(exp(mean->log_ratio)));
+    json_array_append_new(row, json_real(mean->count));
+    json_array_append_new(row, json_integer((json_int_t)mean->updated_s));
 }
 
 json_t *variability_to_json(const struct variability *node)
 {
-    json_t *json = json_pack("{si so so}", "version", FORMAT_VERSION, "speed",
-                             means_to_json(node->speed), "power", means_to_json(node->power));
+    json_t *json = json_object();
+    for (size_t i = 0; i < VARIABILITY_SOURCES; i++) {
+        if (node->speed[i].count == 0 && node->power[i].count == 0)
+            continue;
+        json_t *row = json_array();
+        mean_to_json(&node->speed[i], row);
+        mean_to_json(&node->power[i], row);
+        json_object_set_new(json, source_names[i], row);
+    }
     if (node->accepted_s > 0)
-        json_object_set_new(json, "acceptance",
-                            json_pack("{sf sb sf sf}", "time", node->accepted_s, "passed",
-                                      !node->rejected, "tflops", node->tflops, "watts",
-                                      node->watts));
+        json_object_set_new(
+            json, "acceptance",
+            json_pack("[Iff]", (json_int_t)ceil(node->accepted_s), node->tflops, node->watts));
     return json;
 }
 
-static bool means_from_json(const json_t *json, struct variability_mean *means)
+static double number_in(const json_t *row, size_t index)
 {
-    for (size_t i = 0; i < VARIABILITY_SOURCES; i++) {
-        const json_t *mean = json_object_get(json, source_names[i]);
-        if (!mean)
-            continue;
-        double ratio = json_number_at(mean, "ratio", 0), count = json_number_at(mean, "count", 0);
-        if (ratio <= 0 || count <= 0)
-            return false;
-        means[i] = (struct variability_mean){bounded_log(ratio), fmin(count, MOST_REMEMBERED),
-                                             json_number_at(mean, "time", 0)};
-    }
-    return true;
+    return fmin(fmax(json_number_value(json_array_get(row, index)), 0), 1e12);
 }
 
-bool variability_from_json(const json_t *json, struct variability *out)
+static struct variability_mean mean_from_json(const json_t *row, size_t first)
+{
+    if (number_in(row, first) == 0)
+        return (struct variability_mean){0};
+    return (struct variability_mean){bounded_log(number_in(row, first)),
+                                     fmin(number_in(row, first + 1), MOST_REMEMBERED),
+                                     number_in(row, first + 2)};
+}
+
+struct variability variability_from_json(const json_t *json)
 {
     const json_t *run = json_object_get(json, "acceptance");
-    *out = (struct variability){.accepted_s = json_number_at(run, "time", 0),
-                                .rejected = json_is_false(json_object_get(run, "passed")),
-                                .tflops = json_number_at(run, "tflops", 0),
-                                .watts = json_number_at(run, "watts", 0)};
-    if (json_int_at(json, "version", 0) == FORMAT_VERSION && out->tflops >= 0 && out->watts >= 0 &&
-        means_from_json(json_object_get(json, "speed"), out->speed) &&
-        means_from_json(json_object_get(json, "power"), out->power))
-        return true;
-    *out = (struct variability){0};
-    return false;
+    struct variability node = {
+        .accepted_s = number_in(run, 0), .tflops = number_in(run, 1), .watts = number_in(run, 2)};
+    for (size_t i = 0; i < VARIABILITY_SOURCES; i++) {
+        node.speed[i] = mean_from_json(json_object_get(json, source_names[i]), 0);
+        node.power[i] = mean_from_json(json_object_get(json, source_names[i]), 3);
+    }
+    return node;
 }

@@ -8,6 +8,7 @@ struct standing {
     struct health_verdict verdict;
     double speed; /* factors; 0 where nothing is known */
     double power;
+    double type_power; /* what measured jobs say of its type's watts; a job's own watts skip it */
     bool outlier;
 };
 

@@ -23,13 +23,15 @@ struct view {
     struct view_node *nodes; /* by name */
     size_t node_count;
     struct objects placed; /* pods that are bound to those nodes and have not ended */
-    /* No nodes, and only the pods that andreas schedules or that hold an acceptance result. */
+    /* No nodes, and only the pods that andreas schedules. */
     struct objects of[KIND_COUNT];
     struct objects departed; /* deleted Jobs and pods whose accounts may be open */
     struct map named[KIND_COUNT];
 };
 
 void view_take(struct cache *cache, struct view *out);
+/* Only the nodes, in no order, and the pods that hold an acceptance result. */
+void view_take_nodes(struct cache *cache, struct view *out);
 void view_clear(struct view *view);
 
 /* A profile or a ledger; NULL if there is none or the name is NULL. */

@@ -26,8 +26,7 @@ struct variability {
     struct variability_mean speed[VARIABILITY_SOURCES];
     struct variability_mean power[VARIABILITY_SOURCES];
     double accepted_s; /* of its last acceptance run; 0 for none */
-    bool rejected;     /* that run's results were wrong */
-    double tflops;     /* of its slowest GPU in that run */
+    double tflops;     /* of its slowest GPU in that run; 0 if it failed */
     double watts;      /* per GPU in that run; 0 if unknown */
 };
 
@@ -51,14 +50,10 @@ struct variability_node {
 
 void variability_judge(struct variability_node *nodes, size_t count, double now_s);
 
-/* The best guess at a factor from the mean `ratio` of `count` measurements. `noise` is the relative
- * standard deviation of one measurement, and `spread` that of true factors between nodes. */
-double variability_shrink(double ratio, double count, double noise, double spread);
-#define VARIABILITY_SPREAD 0.05
-
 /* Sorts the values. 0 for fewer than three, which cannot tell who is the odd one. */
 double variability_median(double *values, size_t count);
 
+/* Terse, since thousands share one ConfigMap. Each source is [speed, count, time, power, count,
+ * time], and "acceptance" is [time, tflops, watts]. What is damaged reads as no evidence. */
 json_t *variability_to_json(const struct variability *node);
-/* False, with *out empty, for another version or a damaged value. */
-bool variability_from_json(const json_t *json, struct variability *out);
+struct variability variability_from_json(const json_t *json);
