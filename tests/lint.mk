@@ -5,7 +5,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 C_FILES := $(shell find src include tests -name '*.[ch]')
 TIDY_STAMPS := $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
 SHELL_SCRIPTS = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci deploy tests)
-PYTHON_PATHS = deploy tests $(shell grep -rlE '^\#!.*python3$$' --exclude='*.py' deploy tests)
+PYTHON_PATHS = charts deploy tests $(shell grep -rlE '^\#!.*python3$$' --exclude='*.py' deploy tests)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python lint-chart format
 
@@ -31,7 +31,7 @@ lint-shell:
 lint-python:
 	@ruff check --quiet $(PYTHON_PATHS)
 	@ruff format --check --quiet $(PYTHON_PATHS)
-	@mypy --strict --no-error-summary --explicit-package-bases --ignore-missing-imports deploy
+	@mypy --strict --no-error-summary --explicit-package-bases --ignore-missing-imports charts deploy
 
 lint-chart:
 	@helm lint --strict --quiet --kube-version 1.34.0 charts/andreas

@@ -77,6 +77,22 @@ kubeScheduler:
 # Runs `andreas release` after `helm uninstall`, so that no Job stays suspended and no pod gated.
 releaseOnUninstall: true
 
+# A Job on each listed node checks its GPUs with a matrix benchmark; see docs/health.md.
+acceptance:
+  nodes: []
+  #  - {name: gpu-7, gpus: 8}
+  # Change this to run them all again; a node may have its own `run`.
+  run: "1"
+  seconds: 30
+  # Any image with Python and PyTorch for CUDA.
+  image:
+    repository: pytorch/pytorch
+    tag: 2.5.1-cuda12.4-cudnn9-runtime
+    digest: ""
+    pullPolicy: IfNotPresent
+  resource: nvidia.com/gpu
+  runtimeClassName: ""
+
 serviceAccount:
   annotations: {}
 

@@ -313,6 +313,16 @@ metadata:
     app.kubernetes.io/instance: andreas
     app.kubernetes.io/version: "0.1.0"
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: andreas
+  name: andreas-nodes
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -463,6 +473,10 @@ rules:
     resources: [configmaps]
     resourceNames: [andreas-summary]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [andreas-nodes]
+    verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -102,6 +102,26 @@ static void start_election(struct service *service)
     free(name);
 }
 
+static bool may_write(void *context)
+{
+    struct service *service = context;
+    return service->lease && lease_term(service->lease);
+}
+
+static void start_monitor(struct service *service)
+{
+    service->monitor = monitor_start(
+        &(struct monitor_options){.cache = service->cache,
+                                  .client = service->client,
+                                  .api = kube_client_api(service->client, KUBE_LANE_NORMAL),
+                                  .events = service->events,
+                                  .changed = &service->changed,
+                                  .namespace = service->flags.namespace,
+                                  .name = service->flags.name,
+                                  .leads = may_write,
+                                  .context = service});
+}
+
 enum status service_start(struct service *service, const struct serve_flags *flags,
                           struct error *err)
 {
@@ -123,6 +143,7 @@ enum status service_start(struct service *service, const struct serve_flags *fla
         return status;
     if (!flags->dry_run)
         start_election(service);
+    start_monitor(service);
     service->binder = (struct binder){service->cache, kube_client_api(service->client, KUBE_LANE_EXEMPT),
                                       service->events, GANG_WAIT_S, flags->dry_run};
     service->extender = extender_new(service->cache, &service->binder);
@@ -156,7 +177,8 @@ static void follow_key(struct service *service)
 void service_tend(struct service *service)
 {
     follow_key(service);
-    bool ready = service->watch && watch_staleness_s(service->watch) < MAX_STALE_S;
+    bool ready = service->watch && watch_staleness_s(service->watch) < MAX_STALE_S &&
+                 monitor_catch_up(service->monitor);
     if (ready != cache_is_ready(service->cache))
         log_write(ready ? LOG_LEVEL_INFO : LOG_LEVEL_WARN, ready ? "the cache is current" : "the cache is stale", NULL);
     cache_set_ready(service->cache, ready);
@@ -183,6 +205,7 @@ void service_stop(struct service *service)
         cache_set_ready(service->cache, false);
     for (int listener = 0; listener < LISTENER_COUNT; listener++)
         http_stop(service->listeners[listener]);
+    monitor_stop(service->monitor);
     if (service->lease)
         lease_stop(service->lease);
     if (service->events)

@@ -9,6 +9,7 @@
 #include "andreas/controller/controller.h"
 #include "andreas/kube/keys.h"
 #include "andreas/kube/lease.h"
+#include "andreas/monitor/monitor.h"
 #include "andreas/server/admission.h"
 #include "andreas/server/extender.h"
 
@@ -44,6 +45,7 @@ struct service {
     struct lease *lease;
     struct watch *_Atomic watch; /* NULL until the signing key is known */
     struct stats *stats;
+    struct monitor *monitor;
     struct binder binder;
     struct extender *extender;
     struct admission admission;

@@ -30,6 +30,16 @@ static bool still_leads(void *context)
     return service_term(reign->service) == reign->term && !signal_flag_wait(&reign->service->stop, 0);
 }
 
+static struct energy_reading measure(void *context, const struct energy_request *request)
+{
+    return monitor_measure(((struct reign *)context)->service->monitor, request);
+}
+
+static void finished(void *context, const struct finished_run *run)
+{
+    monitor_finished(((struct reign *)context)->service->monitor, run);
+}
+
 static void follow_lease(struct reign *reign)
 {
     struct service *service = reign->service;
@@ -51,7 +61,7 @@ static void follow_lease(struct reign *reign)
         .events = service->events,
         .stats = service->stats,
         .interrupt = &service->changed,
-        .hooks = {.leads = still_leads, .context = reign},
+        .hooks = {.leads = still_leads, .measure = measure, .finished = finished, .context = reign},
         .writer = (int)(writer >> 1) | 1,
         .webhooks = service->flags.webhook_address,
         .dry_run = service->flags.dry_run,

@@ -33,6 +33,7 @@ static void serve_metrics(void *context, const struct http_request *request, str
     extender_write_metrics(service->extender, out);
     cache_write_metrics(service->cache, out);
     stats_write_metrics(service->stats, now_s, out);
+    monitor_write_metrics(service->monitor, out);
     watch_write_metrics(service->watch, out);
     kube_client_write_metrics(service->client, out);
     keys_write_metrics(service->keys, out);

@@ -199,10 +199,11 @@ double choices_baseline_cost(const struct step *step, const struct task *task, i
             forecast.gpus > type->hardware.node_gpus ||
             !estimate(task, &forecast, &type->hardware, &config, &run))
             continue;
-        struct power_curve power = {.base_watts = type->hardware.type->base_watts,
-                                    .gpu_watts = run.whole.gpu_watts > 0
-                                                     ? run.whole.gpu_watts
-                                                     : type->hardware.type->gpu_watts};
+        struct power_curve power = standing_power(
+            &(struct standing){.power = 1, .type_power = type->power ? type->power : 1},
+            type->hardware.type);
+        if (run.whole.gpu_watts > 0)
+            power.gpu_watts = run.whole.gpu_watts;
         struct cost cost =
             cost_of_run(&step->prices,
                         &(struct cost_run){.power = &power,

@@ -52,7 +52,7 @@ static int type_index(struct fleet *fleet, const struct node_gpus *gpus,
         index++;
     if (index == fleet->type_count)
         *MEM_PUSH(fleet->types, fleet->type_count) =
-            (struct fleet_type){{&gpus->type, fabric, 0}, gpus->resource, 0};
+            (struct fleet_type){{&gpus->type, fabric, 0}, gpus->resource, 0, 0};
     struct hardware *hardware = &fleet->types[index].hardware;
     hardware->node_gpus = MAX(hardware->node_gpus, gpus->count);
     return (int)index;
@@ -110,6 +110,7 @@ static void add_node(struct fleet *fleet, const struct view *view, const struct 
         berth->standing = entry->standing;
         berth->pool = config->pool_count ? pool_of(node, kind, config) : NULL;
         fleet->types[berth->type].gpus += berth->gpus;
+        fleet->types[berth->type].power = entry->standing.type_power;
         for (size_t i = 0; i < entry->pod_count; i++)
             count_pod(fleet, berth, (const struct pod *)view->placed.items[entry->first_pod + i],
                       config->jobs.stop_timeout_s, now_s);
@@ -126,7 +127,8 @@ static void add_pool(struct fleet *fleet, const struct config_pool *pool,
     *MEM_PUSH(fleet->pool_nodes, fleet->pool_count) = node;
     for (int i = 1; i <= missing; i++) {
         struct berth *berth = add_berth(fleet, mem_printf("%s/%d", pool->name, i), node, 0, config);
-        berth->standing = standing_resolve(node, &(struct standing){0});
+        berth->standing = standing_resolve(
+            node, &(struct standing){.type_power = fleet->types[berth->type].power});
         berth->pool = pool;
         berth->imagined = true;
     }

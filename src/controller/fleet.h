@@ -31,7 +31,8 @@ struct berth {
 struct fleet_type {
     struct hardware hardware;
     const char *resource;
-    int gpus; /* on real nodes */
+    int gpus;     /* on real nodes */
+    double power; /* the type_power of their standings; 0 if it has none */
 };
 
 struct fleet {

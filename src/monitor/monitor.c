@@ -29,7 +29,7 @@ struct run {
 
 struct monitor {
     struct monitor_options options;
-    char *selector;
+    char *config_map, *selector;
     struct informer *informer;
     struct telemetry *telemetry;
     pthread_t thread;
@@ -74,8 +74,8 @@ static void on_stored(void *context, const json_t *object)
     if (!echo) {
         enum status st = dossiers_read(&monitor->dossiers, text ? text : "", &err);
         if (st != STATUS_OK)
-            log_warn("what was learned about nodes is ignored", "configMap",
-                     monitor->options.config_map, "error", err.text);
+            log_warn("what was learned about nodes is ignored", "configMap", monitor->config_map,
+                     "error", err.text);
         monitor->too_new = st == STATUS_REJECTED;
         monitor->stored = digest;
     }
@@ -215,12 +215,13 @@ static char *take_unsaved(struct monitor *monitor)
     return text;
 }
 
-static enum status write_config_map(const struct monitor_options *options, const char *text,
+static enum status write_config_map(const struct monitor *monitor, const char *text,
                                     struct error *err)
 {
+    const struct monitor_options *options = &monitor->options;
     struct kube_scope scope;
     kube_scope_init(&scope, options->api, SAVE_TIMEOUT_S, NULL);
-    struct kube_ref ref = {"/api/v1", "configmaps", options->namespace, options->config_map, NULL};
+    struct kube_ref ref = {"/api/v1", "configmaps", options->namespace, monitor->config_map, NULL};
     json_t *body = json_pack("{ss ss s{ss} s{ss}}", "apiVersion", "v1", "kind", "ConfigMap",
                              "metadata", "name", ref.name, "data", DATA_KEY, text);
     enum status st = kube_patch(&scope.api, &ref, body, NULL, err);
@@ -236,15 +237,15 @@ static void save(struct monitor *monitor)
     if (!text)
         return;
     struct error err = {""};
-    bool saved = write_config_map(&monitor->options, text, &err) == STATUS_OK;
+    bool saved = write_config_map(monitor, text, &err) == STATUS_OK;
     monitor->save_from_s =
         clock_steady_s() + (double)strlen(text) / SAVED_BYTES_PER_S + (saved ? 0 : RETRY_S);
     free(text);
     if (!saved) {
         metric_add(&monitor->save_errors, 1);
         if (!text_equal(err.text, monitor->last_error.text))
-            log_warn("cannot store what was learned about nodes", "configMap",
-                     monitor->options.config_map, "error", err.text);
+            log_warn("cannot store what was learned about nodes", "configMap", monitor->config_map,
+                     "error", err.text);
         pthread_mutex_lock(&monitor->lock);
         monitor->unsaved = true;
         pthread_mutex_unlock(&monitor->lock);
@@ -275,7 +276,8 @@ struct monitor *monitor_start(const struct monitor_options *options)
 {
     struct monitor *monitor = MEM_NEW(struct monitor, 1);
     monitor->options = *options;
-    monitor->selector = mem_printf("metadata.name=%s", options->config_map);
+    monitor->config_map = mem_printf("%s-nodes", options->name);
+    monitor->selector = mem_printf("metadata.name=%s", monitor->config_map);
     signal_flag_init(&monitor->wake);
     pthread_mutex_init(&monitor->lock, NULL);
     monitor->telemetry = telemetry_new(on_telemetry, monitor);
@@ -308,6 +310,7 @@ void monitor_stop(struct monitor *monitor)
     config_drop(monitor->config);
     signal_flag_clear(&monitor->wake);
     pthread_mutex_destroy(&monitor->lock);
+    free(monitor->config_map);
     free(monitor->selector);
     free(monitor);
 }

@@ -82,6 +82,10 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-summary]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $name }}-nodes]
+    verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

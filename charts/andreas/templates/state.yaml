@@ -1,4 +1,4 @@
-{{- /* andreas fills these two. With no data here, rendering is repeatable and upgrades keep theirs. */ -}}
+{{- /* andreas fills these. With no data here, rendering is repeatable and upgrades keep theirs. */ -}}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -9,3 +9,8 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "andreas.metadata" (list . "-summary") | nindent 2 }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "andreas.metadata" (list . "-nodes") | nindent 2 }}

@@ -1,5 +1,4 @@
-/* The result of deploy/acceptance/benchmark.py, which it leaves as its pod's termination message.
- */
+/* The result of the chart's files/acceptance.py, which it leaves as its termination message. */
 #pragma once
 
 #include <stdbool.h>

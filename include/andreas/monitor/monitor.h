@@ -14,7 +14,7 @@ struct monitor_options {
     struct events *events;       /* or NULL */
     struct signal_flag *changed; /* raised when an energy reading is ready */
     const char *namespace;
-    const char *config_map;
+    const char *name;             /* the ConfigMap is NAME-nodes */
     bool (*leads)(void *context); /* whether it may write now */
     void *context;
 };

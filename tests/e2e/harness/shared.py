@@ -75,6 +75,8 @@ class SharedCluster:
             api.delete(path("configmaps", namespace))
         self._namespaces.clear()
         api.delete(path("nodes", fieldSelector=f"metadata.name!={SYSTEM_NODE}"))
+        with suppress(ApiError):  # the release may not be installed
+            api.patch(path("configmaps", NAMESPACE, f"{RELEASE}-nodes"), {"data": None})
         api.delete(path("leases", NAMESPACE, fieldSelector=f"metadata.name={RELEASE}-planner"))
 
     def _purge(self, namespace):
