@@ -8,14 +8,17 @@ from deploy.sandbox.process import ROOT, run, tool
 from .builders import container, job, pod
 from .case import ClusterTest
 from .replica import Metrics, Replica
+from .scenes import KUEUE, UNPLANNED, cheap_from, foreign, timestamp, unix_s, unscheduled
 from .stream import JobStream
 
 __all__ = [
     "A100",
     "GPU",
+    "KUEUE",
     "NAMESPACE",
     "ROOT",
     "T4",
+    "UNPLANNED",
     "V100",
     "ApiError",
     "ClusterTest",
@@ -23,11 +26,16 @@ __all__ = [
     "JobStream",
     "Metrics",
     "Replica",
+    "cheap_from",
     "container",
+    "foreign",
     "job",
     "node",
     "path",
     "pod",
     "run",
+    "timestamp",
     "tool",
+    "unix_s",
+    "unscheduled",
 ]

@@ -1,0 +1,36 @@
+"""Situations that several test files set up."""
+
+import time
+from datetime import UTC, datetime
+
+from .builders import pod
+
+# With this configuration and these labels, a pod is not planned: it meets the verbs alone.
+KUEUE = {"kueue": {"enabled": True}}
+UNPLANNED = {"kueue.x-k8s.io/queue-name": "main"}
+
+
+def timestamp(unix_s):
+    return datetime.fromtimestamp(unix_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def unix_s(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+def cheap_from(start_s, dear=0.9, cheap=0.05):
+    """Keywords for start(): power is dear until then."""
+    rows = [(time.time() - 7200, dear), (start_s, cheap), (start_s + 86400, cheap)]
+    text = "time,EUR/kWh\n" + "".join(f"{timestamp(at)},{price}\n" for at, price in rows)
+    return {"config": {"energy": {"tariff": {"file": "prices.csv"}}}, "files": {"prices.csv": text}}
+
+
+def foreign(name, on, gpus, spec=None, **terms):
+    """A pod that some other scheduler has put on a node."""
+    placed = {"schedulerName": "default-scheduler", "nodeName": on}
+    return pod(name, gpus, spec=placed | (spec or {}), **terms)
+
+
+def unscheduled(name, gpus=1, **terms):
+    """A pod that no scheduler touches, for calling the verbs by hand."""
+    return pod(name, gpus, spec={"schedulerName": "nobody"}, **terms)

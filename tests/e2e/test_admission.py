@@ -1,0 +1,127 @@
+"""What is checked, held and shaped on the way in, and what a tenant cannot get round."""
+
+import json
+import time
+
+from harness import (
+    KUEUE,
+    V100,
+    ApiError,
+    ClusterTest,
+    cheap_from,
+    container,
+    foreign,
+    job,
+    node,
+    pod,
+)
+
+PATIENT = {"runtime": "1h", "deadline": "12h"}
+
+
+def variables(of):
+    return {each["name"]: each.get("value") for each in of["spec"]["containers"][0]["env"]}
+
+
+class AdmissionTest(ClusterTest):
+    def apply(self, manifest, **options):
+        command = ["kubectl", "-n", self.namespace, "apply", "-f", "-"]
+        return self.command(*command, stdin=json.dumps(manifest), user="tenant", **options)
+
+    def test_a_bad_value_is_refused_with_an_example(self):
+        self.start([node("gpu", V100, 1)])
+        refusal = self.apply(job("train", deadline="tomorrow"), check=False).stderr
+        for part in ("andreas.io/deadline", '"tomorrow"', '"90m"'):
+            self.assertIn(part, refusal)
+        self.assertIn("Indexed", self.apply(job("train", nodes="1,2"), check=False).stderr)
+        self.assertIn("andreas.io/gpus", self.apply(pod("bare", gpus="x"), check=False).stderr)
+        self.assertIn("Warning: andreas.io/dedline", self.apply(job("train", dedline="1h")).stderr)
+        with self.assertRaisesRegex(ApiError, "andreas.io/priority"):
+            self.annotate("train", priority=9)
+
+    def test_a_bad_value_that_missed_the_webhook_gives_a_warning_and_defaults(self):
+        self.create(node("gpu", V100, 1), job("train", deadline="tomorrow"))
+        self.start()
+        self.assertIn("Warning", self.wait_event("train", "andreas.io/deadline"))
+        self.wait_event("train", "MissedWebhook")
+        self.wait_running("train")
+
+    def test_the_chosen_count_reaches_the_trainer(self):
+        self.start([node("gpu", V100, 4)])
+        own = container(env=[{"name": "PET_NPROC_PER_NODE", "value": "gpu"}])
+        terms = {"gpus": "1,2", "runtime": "V100:1=4h, V100:2=2h10m", "deadline": "150m"}
+        self.create(job("plain", **terms), job("own", pod_spec={"containers": [own]}, **terms))
+        self.assertEqual([self.wait_running(name).gpus for name in ("plain", "own")], [2, 2])
+        self.assertEqual(
+            [variables(self.pods(name)[0]) for name in ("plain", "own")],
+            [{"ANDREAS_GPUS": "2", "PET_NPROC_PER_NODE": count} for count in ("2", "gpu")],
+        )
+
+    def test_applying_a_manifest_again_changes_nothing(self):
+        self.start([node("gpu", V100, 1)])
+        manifests = [job(name, spec={"suspend": False}) for name in ("runs", "waits")]
+        for manifest, state in zip(manifests, ("Running", "Waiting"), strict=True):
+            self.apply(manifest)
+            self.wait_state(manifest["metadata"]["name"], state)
+        before = [self.get("jobs", name)["spec"] for name in ("runs", "waits")]
+        for manifest in manifests:
+            self.apply(manifest)
+        self.assertEqual([self.get("jobs", name)["spec"] for name in ("runs", "waits")], before)
+        self.holds(lambda: len(self.runs()) == 1 and not self.pods("waits"))
+
+    def test_a_tenant_cannot_jump_the_plan(self):
+        self.start([node("gpu", V100, 4)], **cheap_from(time.time() + 7200))
+        self.create(job("started"), job("waits", **PATIENT), pod("bare", **PATIENT))
+        self.wait_running("started")
+        status = self.wait_state("waits", "Waiting")
+        started = self.get("jobs", "started")
+        decision = started["spec"]["template"]["metadata"]["annotations"]
+        forged = started["metadata"]["annotations"] | {"andreas.io/queued": None}
+
+        template = {"metadata": {"annotations": decision}}
+        jump = {
+            "metadata": {"annotations": forged},
+            "spec": {"suspend": False, "template": template},
+        }
+        self.assertTrue(self.tenant.patch(self.path("jobs", "waits"), jump)["spec"]["suspend"])
+        self.assertEqual(self.status("waits"), status)
+        ungate = {"metadata": {"annotations": decision}, "spec": {"schedulingGates": None}}
+        with self.assertRaisesRegex(ApiError, "only andreas removes"):
+            self.tenant.patch(self.path("pods", "bare"), ungate)
+        copy = pod("copy", **PATIENT)
+        copy["metadata"]["annotations"] |= decision
+        self.assertTrue(self.tenant.create(copy, self.namespace)["spec"]["schedulingGates"])
+
+        # With the Job webhook away the write lands, and is undone before it yields a running pod.
+        self.replica.andreas.stop()
+        self.assertFalse(self.tenant.patch(self.path("jobs", "waits"), jump)["spec"]["suspend"])
+        self.replica.andreas.start()
+        self.wait_state("waits", "Waiting")
+        self.assertTrue(self.get("jobs", "waits")["spec"]["suspend"])
+        self.holds(lambda: len(self.runs()) == 1)
+
+    def test_what_its_owner_holds_is_left_alone(self):
+        self.start([node("gpu", V100, 4)])
+        self.create(job("suspended", spec={"suspend": True}), job("held", hold=True), job("paused"))
+        self.wait_running("paused")
+        self.patch("jobs", "paused", {"spec": {"suspend": True}})
+        for name in ("suspended", "held", "paused"):
+            self.wait_state(name, "Held")
+        self.holds(lambda: not self.running())
+        self.annotate("held", hold=None)
+        for name in ("suspended", "paused"):
+            self.patch("jobs", name, {"spec": {"suspend": False}})
+        self.wait_equal(lambda: len(self.running()), 3)
+
+    def test_a_job_of_another_controller_is_gated_not_suspended(self):
+        self.start([node("gpu", V100, 1)], KUEUE)
+        blocker = self.create(foreign("blocker", "gpu", 1))
+        owner = self.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "set"}})
+        owned = job("owned", runtime="1h")
+        reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "set", "controller": True}
+        owned["metadata"]["ownerReferences"] = [reference | {"uid": owner["metadata"]["uid"]}]
+        self.assertFalse(self.create(owned)["spec"]["suspend"])
+        name = self.wait(lambda: self.pods("owned"))[0]["metadata"]["name"]
+        self.wait_state(name, "Waiting", "pods")
+        self.finish(blocker["metadata"]["name"])
+        self.wait_running("owned")
