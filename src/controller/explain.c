@@ -69,7 +69,7 @@ static void add_risk(struct buf *text, const struct step *step, const struct rec
 }
 
 struct outlook outlook_of(const struct step *step, const struct task *task,
-                               const struct verdict *verdict, const struct plan_outlook *outlook)
+                          const struct verdict *verdict, const struct plan_outlook *outlook)
 {
     if (!outlook->known)
         return (struct outlook){0};
@@ -172,6 +172,8 @@ void explain_waiting(struct step *step, struct task *task, const struct verdict 
     struct record *record = &task->record;
     enum plan_reason why = verdict->planned->reason;
     struct outlook plan = outlook_of(step, task, verdict, &verdict->planned->chosen);
+    if (why == REASON_QUOTA && !*plan.gpu_type)
+        why = REASON_NEVER_FITS;
     if (!is_worth_saying(step, task, waits[why].reason, &plan))
         return;
     record->plan = plan;
@@ -181,8 +183,6 @@ void explain_waiting(struct step *step, struct task *task, const struct verdict 
     buf_text(&text, verdict->planned->nodes ? "Would start now" : waits[why].opening);
     if (why == REASON_NEVER_FITS)
         buf_printf(&text, ": %s", why_never(step, task, verdict));
-    if (why == REASON_NOT_BEFORE && record->setback)
-        buf_printf(&text, " (%s)", record->setback);
     if (*plan.gpu_type) {
         buf_printf(&text, ": starts %s on ", when(step, plan.start_s).text);
         add_plan(&text, step, record);

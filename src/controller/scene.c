@@ -78,7 +78,6 @@ static struct snapshot_job *add_job(struct scene *scene, struct step *step, stru
         const struct task *member = unit_task(&unit, i);
         job->cpu_milli = MAX(job->cpu_milli, member->demand->cpu_milli);
         job->memory_bytes = MAX(job->memory_bytes, member->demand->memory_bytes);
-        job->not_before_s = fmax(job->not_before_s, member->record.retry_s);
     }
     return job;
 }
@@ -95,20 +94,46 @@ static void offer_only(struct scene *scene, struct snapshot_job *job, int type)
     job->config_count = count;
 }
 
-static void add_waiting(struct scene *scene, struct step *step, struct unit unit)
+static void set_aside(const struct unit *unit, const char *reason, const char *message)
 {
-    struct task *task = unit.lead;
-    choices_update(step, task, task->group ? (int)unit.count : 0);
+    for (size_t i = 0; i < unit->count; i++) {
+        struct task *task = unit_task(unit, i);
+        task->record.plan = task->record.alternative = (struct outlook){0};
+        task_say(task, task->muster.lingering ? STATE_STOPPING : STATE_WAITING, reason, "%s",
+                 message);
+    }
+}
+
+/* The planner is not told of a job that backs off, or it would keep GPUs free for it. */
+static bool must_wait(struct step *step, const struct unit *unit)
+{
+    const struct task *task = unit->lead;
+    const struct record *last = &task->record;
+    for (size_t i = 0; i < unit->count; i++)
+        last =
+            unit_task(unit, i)->record.retry_s > last->retry_s ? &unit_task(unit, i)->record : last;
     int fewest = task->choices.count ? task->choices.configs[0].pods : 0;
     for (size_t i = 0; i < task->choices.count; i++)
         fewest = MIN(fewest, task->choices.configs[i].pods);
     const char *quota = limits_short_quota(step, task, fewest);
-    if (quota) {
-        task->record.plan = task->record.alternative = (struct outlook){0};
-        task_say(task, task->muster.lingering ? STATE_STOPPING : STATE_WAITING, "Quota",
-                 "Waits for CPU or memory under ResourceQuota %s", quota);
+    bool backs_off = !step_replan_due(step, last->retry_s);
+    if (!backs_off && !quota)
+        return false;
+    char *message = backs_off ? mem_printf("Backs off until %s, because %s",
+                                           prices_time_text(last->retry_s, true).text,
+                                           last->setback ? last->setback : "a start failed")
+                              : mem_printf("Waits for CPU or memory under ResourceQuota %s", quota);
+    set_aside(unit, backs_off ? "BackOff" : "Quota", message);
+    free(message);
+    return true;
+}
+
+static void add_waiting(struct scene *scene, struct step *step, struct unit unit)
+{
+    struct task *task = unit.lead;
+    choices_update(step, task, task->group ? (int)unit.count : 0);
+    if (must_wait(step, &unit))
         return;
-    }
     int trial = choices_trial(step, task);
     unit.trial = trial >= 0;
     struct snapshot_job *job = add_job(scene, step, unit);
@@ -176,7 +201,6 @@ static void add_placed(struct scene *scene, struct step *step, struct task *task
                        .run_s = progress_correct(&record->progress, &config, run.whole).seconds,
                        .gpu_watts = run.whole.gpu_watts});
     job->nodes = nodes;
-    job->not_before_s = 0;
     job->preemptible &= record->running_s != 0;
     job->lost_s = accounts_at_stake_s(step, task);
     job->locked_until_s = locked_until_s(step, task, evacuating);

@@ -5,6 +5,8 @@
 #include "andreas/base/mem.h"
 #include "explain.h"
 
+static const double overrun_s = 2;
+
 static struct verdict verdict_of(const struct scene *scene, const struct plan *plan, size_t index)
 {
     return (struct verdict){&scene->snapshot, &scene->jobs[index], &plan->jobs[index],
@@ -113,6 +115,8 @@ static void follow(struct step *step, const struct unit *unit, const struct verd
     if (verdict->job->nodes && (stays(verdict) || !verdict->job->preemptible)) {
         if (!task->record.accounts.predicted_run_s)
             predict(step, task, verdict);
+        if (task->record.running_s) /* to notice an overrun */
+            step_replan_due(step, fmax(verdict->planned->chosen.finish_s, step->now_s) + overrun_s);
         if (!end_trial(step, task, verdict->job))
             explain_placed(step, task, verdict);
         return;
