@@ -60,6 +60,7 @@ test-unit: $(UNIT_TESTS:=.run) $(THREAD_TESTS:=.run)
 install: build/andreas
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/andreas
 	ln -sf andreas $(DESTDIR)$(PREFIX)/bin/kubectl-andreas
+	ln -sf andreas $(DESTDIR)$(PREFIX)/bin/kubectl_complete-andreas
 
 clean:
 	rm -rf build

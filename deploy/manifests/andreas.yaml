@@ -326,6 +326,22 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: andreas-locator
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+  annotations:
+    andreas.io/installation: andreas/andreas
+rules:
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [andreas-locator]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: andreas-edit
   labels:
     app.kubernetes.io/name: andreas
@@ -392,6 +408,18 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [andreas]
     verbs: [get, list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: andreas-locator
+  labels:
+    app.kubernetes.io/name: andreas
+    app.kubernetes.io/instance: andreas
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: andreas-locator}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -31,8 +31,8 @@ Ctrl-C stops and removes everything."""
 def write_script(sandbox: Sandbox, script: Path) -> None:
     programs = sandbox.folder / "bin"
     programs.mkdir()
-    for name in ("kubectl", "helm", "andreas", "kubectl-andreas"):
-        (programs / name).symlink_to(tool(name.removeprefix("kubectl-")))
+    for name in ("kubectl", "helm", "andreas", "kubectl-andreas", "kubectl_complete-andreas"):
+        (programs / name).symlink_to(tool(name.rpartition("-")[2]))
     kubeconfig = shlex.quote(str(sandbox.plane.kubeconfig("admin")))
     script.write_text(f'export KUBECONFIG={kubeconfig} PATH={shlex.quote(str(programs))}:"$PATH"\n')
 

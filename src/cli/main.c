@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "andreas/base/buf.h"
 #include "andreas/base/text.h"
 #include "andreas/cli/commands.h"
 
@@ -8,6 +9,15 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
+    /* The kubectl plugin */
+    {"queue", command_plugin, "list jobs with their planned start, finish and cost"},
+    {"explain", command_plugin, "say why a job waits or runs where it does"},
+    {"estimate", command_plugin, "predict a job's finish and cost before submitting it"},
+    {"nodes", command_plugin, "list GPU nodes with their use, watts and health"},
+    {"report", command_plugin, "sum energy, cost and lateness by namespace"},
+    {"export", command_plugin, "print the cluster as an instance for simulate"},
+    {"completion", command_completion, "print a completion script for bash or zsh"},
+
     /* The service */
     {"serve", command_serve, "run the extender, the planner and the webhooks"},
 
@@ -36,8 +46,23 @@ static void usage(FILE *out)
           out);
 }
 
+static int complete(int argc, char **argv)
+{
+    struct buf names = {0};
+    for (const struct command *command = commands; command->name; command++)
+        buf_printf(&names, "%s%s", names.len ? "|" : "", command->name);
+    int status = command_complete(argc, argv, names.data);
+    buf_clear(&names);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc > 0 && text_ends(argv[0], "kubectl_complete-andreas"))
+        return complete(argc - 1, argv + 1);
+    if (argc > 1 && text_equal(argv[1], "__complete"))
+        return complete(argc - 2, argv + 2);
+    command_plugin_hoist(argc - 1, argv + 1);
     if (argc < 2) {
         usage(stderr);
         return EXIT_USAGE;

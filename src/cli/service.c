@@ -7,6 +7,8 @@
 #include "andreas/base/clock.h"
 #include "andreas/base/log.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/server/plan_page.h"
 
 enum {
     /* A cache that has not been current for this long makes the replica unready. */
@@ -27,21 +29,43 @@ static enum status listen_on(struct service *service, enum listener listener, co
     return status == STATUS_OK ? status : error_wrap(err, status, "--%s", flag);
 }
 
+/* The default port may be another replica's, on a host that runs two. */
+static enum status start_plan_page(struct service *service, struct error *err)
+{
+    const char *address = service->flags.plan_address;
+    if (text_equal(address, "off"))
+        return STATUS_OK;
+    struct http_route route = plan_page_route(service->cache);
+    enum status status =
+        listen_on(service, LISTENER_PLAN, "plan-address",
+                  &(struct http_options){.address = address ? address : "127.0.0.1:8889",
+                                         .routes = &route,
+                                         .route_count = 1,
+                                         .max_body_bytes = 1024,
+                                         .max_connections = 8,
+                                         .idle_timeout_s = 30},
+                  err);
+    if (status != STATUS_OK && !address)
+        log_warn("the plan page is off", "error", err->text);
+    return address ? status : STATUS_OK;
+}
+
 static enum status start_listeners(struct service *service, struct error *err)
 {
     const struct serve_flags *flags = &service->flags;
-    struct http_route status_routes[STATUS_ROUTE_COUNT], verbs[EXTENDER_ROUTE_COUNT], hooks[ADMISSION_ROUTE_COUNT];
+    struct http_route status_routes[STATUS_ROUTE_COUNT], verbs[EXTENDER_ROUTE_COUNT],
+        hooks[ADMISSION_ROUTE_COUNT];
     service_status_routes(service, status_routes);
     extender_routes(service->extender, verbs);
     admission_routes(&service->admission, hooks);
     enum status status = listen_on(service, LISTENER_EXTENDER, "extender-address",
-                           &(struct http_options){.address = flags->extender_address,
-                                                  .routes = verbs,
-                                                  .route_count = COUNT_OF(verbs),
-                                                  .max_body_bytes = extender_body_bytes,
-                                                  .max_connections = 512,
-                                                  .idle_timeout_s = 120},
-                           err);
+                                   &(struct http_options){.address = flags->extender_address,
+                                                          .routes = verbs,
+                                                          .route_count = COUNT_OF(verbs),
+                                                          .max_body_bytes = extender_body_bytes,
+                                                          .max_connections = 512,
+                                                          .idle_timeout_s = 120},
+                                   err);
     if (status == STATUS_OK && flags->webhook_address)
         status = listen_on(service, LISTENER_WEBHOOK, "webhook-address",
                            &(struct http_options){.address = flags->webhook_address,
@@ -95,10 +119,12 @@ static void start_election(struct service *service)
 {
     const struct serve_flags *flags = &service->flags;
     char *name = mem_printf("%s-planner", flags->name);
-    service->events = events_start(kube_client_api(service->client, KUBE_LANE_BACKGROUND), flags->identity);
-    service->lease = lease_start(kube_client_api(service->client, KUBE_LANE_EXEMPT),
-                                 &(struct lease_options){flags->namespace, name, flags->identity,
-                                                         flags->lease_s, may_lead, wake_leader, service});
+    service->events =
+        events_start(kube_client_api(service->client, KUBE_LANE_BACKGROUND), flags->identity);
+    service->lease =
+        lease_start(kube_client_api(service->client, KUBE_LANE_EXEMPT),
+                    &(struct lease_options){flags->namespace, name, flags->identity, flags->lease_s,
+                                            may_lead, wake_leader, service});
     free(name);
 }
 
@@ -144,11 +170,15 @@ enum status service_start(struct service *service, const struct serve_flags *fla
     if (!flags->dry_run)
         start_election(service);
     start_monitor(service);
-    service->binder = (struct binder){service->cache, kube_client_api(service->client, KUBE_LANE_EXEMPT),
-                                      service->events, GANG_WAIT_S, flags->dry_run};
+    service->binder =
+        (struct binder){service->cache, kube_client_api(service->client, KUBE_LANE_EXEMPT),
+                        service->events, GANG_WAIT_S, flags->dry_run};
     service->extender = extender_new(service->cache, &service->binder);
-    service->admission = (struct admission){.cache = service->cache};
+    service->estimator = estimator_new(service->cache);
+    service->admission = (struct admission){service->cache, estimator_answer, service->estimator};
     status = start_listeners(service, err);
+    if (status == STATUS_OK)
+        status = start_plan_page(service, err);
     if (status != STATUS_OK)
         return status;
     service->has_leader_thread = pthread_create(&service->leader, NULL, service_lead, service) == 0;
@@ -180,7 +210,8 @@ void service_tend(struct service *service)
     bool ready = service->watch && watch_staleness_s(service->watch) < MAX_STALE_S &&
                  monitor_catch_up(service->monitor);
     if (ready != cache_is_ready(service->cache))
-        log_write(ready ? LOG_LEVEL_INFO : LOG_LEVEL_WARN, ready ? "the cache is current" : "the cache is stale", NULL);
+        log_write(ready ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
+                  ready ? "the cache is current" : "the cache is stale", NULL);
     cache_set_ready(service->cache, ready);
 
     double now_s = clock_steady_s();
@@ -215,6 +246,7 @@ void service_stop(struct service *service)
     watch_stop(service->watch);
     keys_stop(service->keys);
     extender_free(service->extender);
+    estimator_free(service->estimator);
     if (service->cache)
         cache_free(service->cache);
     if (service->client)

@@ -7,6 +7,7 @@
 #include "andreas/cluster/binder.h"
 #include "andreas/cluster/watch.h"
 #include "andreas/controller/controller.h"
+#include "andreas/controller/estimate.h"
 #include "andreas/kube/keys.h"
 #include "andreas/kube/lease.h"
 #include "andreas/monitor/monitor.h"
@@ -48,6 +49,7 @@ struct service {
     struct monitor *monitor;
     struct binder binder;
     struct extender *extender;
+    struct estimator *estimator;
     struct admission admission;
     struct http_server *listeners[LISTENER_COUNT];
     pthread_t leader;

@@ -4,6 +4,7 @@
 #include "andreas/base/clock.h"
 #include "andreas/base/log.h"
 #include "andreas/base/timefmt.h"
+#include "andreas/cluster/summary.h"
 #include "service.h"
 
 static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1;
@@ -14,9 +15,10 @@ struct reign {
     unsigned term;
     struct kube_scope urgent, background;
     struct controller *controller;
+    struct summary_writer summary;
     double wake_s;
     double clock_gap_s; /* the wall clock less the steady one, at the last turn */
-    double rested_s; /* on the steady clock; planning takes at most half of a core */
+    double rested_s;    /* on the steady clock; planning takes at most half of a core */
 };
 
 unsigned service_term(struct service *service)
@@ -27,7 +29,8 @@ unsigned service_term(struct service *service)
 static bool still_leads(void *context)
 {
     struct reign *reign = context;
-    return service_term(reign->service) == reign->term && !signal_flag_wait(&reign->service->stop, 0);
+    return service_term(reign->service) == reign->term &&
+           !signal_flag_wait(&reign->service->stop, 0);
 }
 
 static struct energy_reading measure(void *context, const struct energy_request *request)
@@ -52,6 +55,9 @@ static void follow_lease(struct reign *reign)
     reign->wake_s = 0;
     if (!term)
         return;
+    reign->summary = (struct summary_writer){.api = &reign->background.api,
+                                             .namespace = service->flags.namespace,
+                                             .name = service->flags.name};
     unsigned writer;
     memcpy(&writer, sign_key_random().bytes, sizeof writer);
     reign->controller = controller_new(&(struct controller_options){
@@ -102,12 +108,14 @@ static void take_turn(struct reign *reign)
     double wait_s = active ? fmax(fmin(reign->wake_s - clock_wall_s(), idle_s), 0) : idle_s;
     bool changed = signal_flag_wait(&service->changed, wait_s);
     if (changed) {
-        signal_flag_wait(&service->stop, fmax(debounce_s(service), reign->rested_s - clock_steady_s()));
+        signal_flag_wait(&service->stop,
+                         fmax(debounce_s(service), reign->rested_s - clock_steady_s()));
         signal_flag_lower(&service->changed);
     }
     follow_lease(reign);
     double now_s = read_wall_clock(reign);
-    if (!reign->controller || !cache_is_ready(service->cache) || (!changed && now_s < reign->wake_s))
+    if (!reign->controller || !cache_is_ready(service->cache) ||
+        (!changed && now_s < reign->wake_s))
         return;
     double cpu_s = clock_thread_s();
     reign->wake_s = controller_step(reign->controller, now_s, changed);
@@ -119,13 +127,18 @@ void *service_lead(void *context)
 {
     struct service *service = context;
     struct reign reign = {.service = service};
-    kube_scope_init(&reign.urgent, kube_client_api(service->client, KUBE_LANE_NORMAL), write_timeout_s, &service->stop);
-    kube_scope_init(&reign.background, kube_client_api(service->client, KUBE_LANE_BACKGROUND), write_timeout_s, &service->stop);
+    kube_scope_init(&reign.urgent, kube_client_api(service->client, KUBE_LANE_NORMAL),
+                    write_timeout_s, &service->stop);
+    kube_scope_init(&reign.background, kube_client_api(service->client, KUBE_LANE_BACKGROUND),
+                    write_timeout_s, &service->stop);
     struct binder binder = service->binder;
     binder.api = &reign.urgent.api;
     while (!signal_flag_wait(&service->stop, 0)) {
         binder_recheck(&binder);
         take_turn(&reign);
+        if (reign.controller && !service->flags.dry_run && cache_is_ready(service->cache) &&
+            still_leads(&reign))
+            summary_publish(&reign.summary, service->cache, clock_wall_s());
     }
     controller_free(reign.controller);
     return NULL;

@@ -31,6 +31,7 @@ static void serve_metrics(void *context, const struct http_request *request, str
                    metric_get(&service->config_valid));
     write_prices(service, now_s, out);
     extender_write_metrics(service->extender, out);
+    estimator_write_metrics(service->estimator, out);
     cache_write_metrics(service->cache, out);
     stats_write_metrics(service->stats, now_s, out);
     monitor_write_metrics(service->monitor, out);

@@ -100,6 +100,18 @@ static const struct member stint_members[] = {
     {0},
 };
 
+json_t *outlook_to_json(const struct outlook *outlook)
+{
+    return members_write(outlook_members, outlook);
+}
+
+struct outlook outlook_from_json(const json_t *json)
+{
+    struct outlook outlook = {0};
+    members_read(outlook_members, json, &outlook);
+    return outlook;
+}
+
 const char *job_state_name(enum job_state state)
 {
     return state_names[state];

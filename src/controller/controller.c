@@ -48,11 +48,19 @@ bool step_leads(const struct step *step)
 
 void step_begin(struct step *step, struct controller *controller, double now_s)
 {
+    struct view view;
+    view_take(controller->options.cache, &view);
+    step_begin_with(step, controller, view, now_s);
+}
+
+void step_begin_with(struct step *step, struct controller *controller, struct view view,
+                     double now_s)
+{
     *step = (struct step){.controller = controller,
                           .options = &controller->options,
                           .now_s = now_s,
+                          .view = view,
                           .wake_s = INFINITY};
-    view_take(controller->options.cache, &step->view);
     step->config = step->view.decoder.config;
     if (step->config != controller->config) {
         config_drop(controller->config);
@@ -91,7 +99,7 @@ void step_end(struct step *step)
     for (size_t i = 0; i < step->task_count; i++) {
         struct task *task = step->tasks[i];
         task->work = NULL;
-        if (task->record.booked &&
+        if (step->options->cache && task->record.booked &&
             (task->gone || (task_stored(task) && task_stored(task)->booked))) {
             cache_settle(step->options->cache, task->object->uid);
             task_free(map_remove(&step->controller->tasks, task->object->uid));

@@ -136,7 +136,7 @@ static void add_departed(struct step *step, const struct object *object)
                                                        : ((const struct pod *)object)->work;
     if (needs_task(step, object, work->record, true))
         enrol(step, object, work)->gone = true;
-    else
+    else if (step->options->cache)
         cache_settle(step->options->cache, object->uid);
 }
 

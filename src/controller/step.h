@@ -41,6 +41,9 @@ struct step {
 
 /* Takes a view and brings every task up to date with it. */
 void step_begin(struct step *step, struct controller *controller, double now_s);
+/* The same with a view that it takes over. A controller that has no cache only looks. */
+void step_begin_with(struct step *step, struct controller *controller, struct view view,
+                     double now_s);
 void step_end(struct step *step);
 /* Asks for another step by then. True if that time has come. */
 bool step_due(struct step *step, double time_s);

@@ -71,7 +71,8 @@ static enum status list(struct informer *informer, struct error *err)
     const struct informer_options *options = &informer->options;
     const struct informer_sink *sink = &options->sink;
     struct kube_listing listing = {options->collection, options->field_selector,
-                                   .each = sink->upsert, .context = sink->context};
+                                   options->label_selector, .each = sink->upsert,
+                                   .context = sink->context};
     double began_s = clock_steady_s();
     informer->scope.timeout_s = LIST_TIMEOUT_S;
     sink->list_begin(sink->context);
@@ -95,6 +96,7 @@ static enum status check_history(struct informer *informer, struct error *err)
     buf_printf(&path, "%s?limit=1", collection);
     /* RBAC may allow nothing wider. */
     kube_query(&path, "fieldSelector", informer->options.field_selector);
+    kube_query(&path, "labelSelector", informer->options.label_selector);
     struct kube_call call = {.method = "GET", .path = path.data};
     json_t *page = NULL;
     informer->scope.timeout_s = PROBE_TIMEOUT_S;

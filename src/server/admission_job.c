@@ -78,14 +78,6 @@ static void mutate(struct review *review, const struct job *job, const struct jo
         queue(review->object);
 }
 
-static void estimate(const struct admission *admission, struct review *review)
-{
-    char *text = admission->estimate(admission->context, review->object, review->now_s);
-    if (text)
-        json_put(review->object, ANNOTATIONS, ESTIMATE_ANNOTATION, json_mended_string(text));
-    free(text);
-}
-
 enum status admission_job(const struct admission *admission, struct review *review,
                           struct error *err)
 {
@@ -97,9 +89,13 @@ enum status admission_job(const struct admission *admission, struct review *revi
     enum status status = STATUS_OK;
     if (job && !(old && is_from_andreas(job, old))) {
         status = check(review, job, old, err);
-        mutate(review, job, old);
+        char *answer = NULL; /* mutate() removes the question */
         if (status == STATUS_OK && asks && review->dry_run && !old && admission->estimate)
-            estimate(admission, review);
+            answer = admission->estimate(admission->context, review->object, review->now_s);
+        mutate(review, job, old);
+        if (answer)
+            json_put(review->object, ANNOTATIONS, ESTIMATE_ANNOTATION, json_mended_string(answer));
+        free(answer);
     }
     object_drop(job);
     object_drop(old);

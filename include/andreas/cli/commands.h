@@ -8,6 +8,14 @@ enum {
 
 int command_serve(int argc, char **argv);
 
+/* queue, explain, estimate, nodes, report and export */
+int command_plugin(int argc, char **argv);
+/* kubectl's flags may come before a command of the plugin. This moves that command to argv[0]. */
+void command_plugin_hoist(int argc, char **argv);
+int command_completion(int argc, char **argv);
+/* Takes the words after the program's name, and the names of the commands joined by '|'. */
+int command_complete(int argc, char **argv, const char *commands);
+
 int command_simulate(int argc, char **argv);
 int command_generate(int argc, char **argv);
 

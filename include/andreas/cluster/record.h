@@ -91,6 +91,9 @@ struct record {
     struct progress progress;
 };
 
+json_t *outlook_to_json(const struct outlook *outlook);
+struct outlook outlook_from_json(const json_t *json);
+
 const char *job_state_name(enum job_state state);
 bool job_state_is_final(enum job_state state);
 

@@ -19,6 +19,7 @@ struct informer_sink {
 struct informer_options {
     struct kube_ref collection; /* its strings must outlive the informer */
     const char *field_selector; /* or NULL */
+    const char *label_selector; /* or NULL */
     /* A collection that is not served or not permitted counts as empty, and is tried again. */
     bool optional;
     struct informer_sink sink;

@@ -1,0 +1,25 @@
+/* What would happen to a Job if it were submitted now. Safe from any thread, on any replica.
+ *
+ * The question is the value of ESTIMATE_ANNOTATION: deadlines to compare, as in "4h,12h", or
+ * "auto". The answer is JSON with a `version` and either an `error` (with `retry` if it is worth
+ * asking again) or `currency`, `reason`, `message`, `plan` and `deadlines`, a list of further
+ * plans. It says nothing of other jobs. */
+#pragma once
+
+#include "andreas/cluster/cache.h"
+
+enum {
+    ESTIMATE_VERSION = 1,
+    ESTIMATE_MAX_DEADLINES = 8,
+};
+
+struct estimator;
+
+struct estimator *estimator_new(struct cache *cache);
+void estimator_free(struct estimator *estimator);
+
+/* Has the form of admission.estimate. It works on one Job at a time and for at most a fifth of the
+ * time; other callers are told at once to try again. */
+char *estimator_answer(void *estimator, const json_t *job, double now_s);
+
+void estimator_write_metrics(struct estimator *estimator, struct buf *out);

@@ -1,0 +1,127 @@
+#include "advice.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "columns.h"
+
+struct adviser {
+    const struct entry *entry;
+    const json_t *object;
+    const char *kind;
+    struct names *out;
+};
+
+#define ADVISE(adviser, ...) keep((adviser)->out, mem_printf(__VA_ARGS__))
+
+static void keep(struct names *out, char *sentence)
+{
+    names_add(out, sentence);
+    free(sentence);
+}
+
+static const char *annotation(const struct adviser *adviser, const char *key)
+{
+    const char *own = json_text_of(json_at(adviser->object, "metadata.annotations"), key);
+    return own ? own
+               : json_text_of(json_at(adviser->object, "spec.template.metadata.annotations"), key);
+}
+
+/* It waits by choice, so a deadline that only the earlier start meets ends the wait. */
+static void advise_on_saving(const struct adviser *adviser)
+{
+    const struct entry *entry = adviser->entry;
+    const struct outlook *plan = &entry->record->plan, *sooner = &entry->record->alternative;
+    if (!*sooner->gpu_type || sooner->start_s >= plan->start_s) {
+        ADVISE(adviser,
+               "Give it an earlier andreas.io/deadline: it waits only because it has time to.");
+        return;
+    }
+    double safe_s =
+        sooner->finish_s + 0.15 * (sooner->finish_s - sooner->start_s); /* it may overrun */
+    ADVISE(adviser,
+           "Give it an earlier deadline; starting now costs %s more: kubectl -n %s annotate %s %s "
+           "--overwrite andreas.io/deadline=%s",
+           cell_money(sooner->cost - plan->cost, entry->currency).text, entry->namespace,
+           adviser->kind, entry->name, timefmt_utc(60 * ceil(safe_s / 60)).text);
+}
+
+static void advise_on_room(const struct adviser *adviser, double now_s)
+{
+    const struct record *record = adviser->entry->record;
+    if (!record->deadline_s)
+        ADVISE(adviser,
+               "Set andreas.io/deadline: a job without one gives way to jobs that have one.");
+    else if (!record_is_at_risk(record, now_s))
+        ADVISE(adviser,
+               "Give it an earlier andreas.io/deadline: it is expected to meet the present "
+               "one, so more urgent jobs go first.");
+    else
+        ADVISE(adviser, "Raise andreas.io/late-cost: when not every deadline can be met, the job "
+                        "whose lateness costs most goes first. Only running jobs that have "
+                        "checkpoints can be stopped for it.");
+    const char *runtime = annotation(adviser, ANNOTATION_PREFIX "runtime");
+    if (runtime && strchr(runtime, '='))
+        ADVISE(adviser, "List more GPU types in andreas.io/runtime: it may use only those named "
+                        "there. `kubectl andreas nodes` shows what is free.");
+    if (adviser->entry->kind != KIND_JOB)
+        return;
+    if (record->plan.gpus > 1 && !annotation(adviser, ANNOTATION_PREFIX "gpus"))
+        ADVISE(adviser, "If it can run on fewer GPUs, say so with andreas.io/gpus=1-%d.",
+               record->plan.gpus);
+    if (!annotation(adviser, ANNOTATION_PREFIX "checkpoint-interval"))
+        ADVISE(adviser,
+               "If it resumes from checkpoints, set andreas.io/checkpoint-interval: it can "
+               "then use gaps that are shorter than its run.");
+}
+
+static void advise_on_hold(const struct adviser *adviser)
+{
+    const struct entry *entry = adviser->entry;
+    if (text_equal(annotation(adviser, ANNOTATION_PREFIX "hold"), "true"))
+        ADVISE(adviser, "Remove the hold: kubectl -n %s annotate %s %s andreas.io/hold-",
+               entry->namespace, adviser->kind, entry->name);
+    else if (entry->kind == KIND_POD)
+        ADVISE(adviser, "Remove its other scheduling gates.");
+    else if (json_int_at(adviser->object, "spec.parallelism", 1) == 0)
+        ADVISE(adviser, "Raise its parallelism above 0.");
+    else
+        ADVISE(adviser, "Resume it: kubectl -n %s patch job %s -p '{\"spec\":{\"suspend\":false}}'",
+               entry->namespace, entry->name);
+}
+
+static const struct {
+    const char *reason, *advice;
+} remedies[] = {
+    {"Quota", "Let other jobs of this namespace end, ask for less, or have an administrator raise "
+              "the limit."},
+    {"BackOff", "It is tried again by itself. `kubectl describe` shows why its last start failed."},
+    {"CanNeverFit", "Ask for GPUs that the cluster has, which `kubectl andreas nodes` lists, or "
+                    "loosen its nodeSelector, affinity, CPU or memory."},
+    {"Group", "Create the remaining pods of its group, and remove any hold on them."},
+    {"StopOverdue", "Find out what keeps its old pod from ending: a finalizer, or a process that "
+                    "ignores signals."},
+};
+
+struct names advice_for(const struct entry *entry, const json_t *object, double now_s)
+{
+    struct names advice = {0};
+    struct adviser adviser = {entry, object, entry->kind == KIND_JOB ? "job" : "pod", &advice};
+    const struct record *record = entry->record;
+    if (!entry->status || entry->ended || record->nodes.count)
+        return advice;
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        if (text_equal(record->reason, remedies[i].reason))
+            names_add(&advice, remedies[i].advice);
+    if (text_equal(record->reason, "Held"))
+        advise_on_hold(&adviser);
+    else if (text_equal(record->reason, "CheaperPower") || text_equal(record->reason, "SharedNode"))
+        advise_on_saving(&adviser);
+    else if (text_equal(record->reason, WAITS_FOR_ROOM))
+        advise_on_room(&adviser, now_s);
+    return advice;
+}

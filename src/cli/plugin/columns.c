@@ -1,0 +1,166 @@
+#include "columns.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "andreas/base/buf.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/config/prices.h"
+
+enum {
+    GAP = 3,
+    MAX_LINE_BYTES = 2048,
+    HALF_YEAR_S = 182 * 86400,
+};
+
+static void format_safely(char text[MAX_LINE_BYTES], const char *format, va_list args)
+{
+    vsnprintf(text, MAX_LINE_BYTES, format, args);
+    text_mend_utf8(text);
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        if (c[0] == 0xC2 && c[1] < 0xA0) /* U+0080 to U+009F */
+            c[0] = c[1] = '?';
+        else if (*c < ' ' || *c == 0x7F)
+            *c = *c == '\n' || *c == '\t' ? ' ' : '?';
+    }
+}
+
+void print_line(FILE *out, const char *format, ...)
+{
+    char text[MAX_LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    format_safely(text, format, args);
+    va_end(args);
+    if (out != stdout)
+        fflush(stdout);
+    fprintf(out, "%s\n", text);
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += (*text & 0xC0) != 0x80;
+    return width;
+}
+
+void columns_add(struct columns *table, const char *format, ...)
+{
+    char text[MAX_LINE_BYTES];
+    va_list args;
+    va_start(args, format);
+    format_safely(text, format, args);
+    va_end(args);
+    if (table->open.count == MAX_COLUMNS)
+        abort();
+    size_t *width = &table->widths[table->open.count];
+    *width = MAX(*width, MAX(width_of(text), 1));
+    names_add(&table->open, *text ? text : "-");
+}
+
+void columns_add_titles(struct columns *table, const char *titles)
+{
+    while (*titles) {
+        int len = (int)strcspn(titles, "|");
+        columns_add(table, "%.*s", len, titles);
+        titles += len + (titles[len] == '|');
+    }
+}
+
+void columns_end_row(struct columns *table)
+{
+    *MEM_PUSH(table->rows, table->row_count) = table->open;
+    table->open = (struct names){0};
+}
+
+void columns_print(struct columns *table)
+{
+    for (const struct names *row = table->rows; row && row < table->rows + table->row_count;
+         row++) {
+        int pad = table->indent;
+        for (size_t i = 0; i < row->count; i++) {
+            printf("%*s%s", pad, "", row->items[i]);
+            pad = (int)(table->widths[i] - width_of(row->items[i])) + GAP;
+        }
+        putchar('\n');
+    }
+    fflush(stdout);
+    columns_clear(table);
+}
+
+void columns_clear(struct columns *table)
+{
+    for (size_t i = 0; i < table->row_count; i++)
+        names_clear(&table->rows[i]);
+    free(table->rows);
+    table->rows = NULL;
+    table->row_count = 0;
+    names_clear(&table->open);
+}
+
+struct cell cell_time(double unix_s)
+{
+    struct cell cell = {""};
+    time_t then = (time_t)fmin(fmax(unix_s, 0), 1e11);
+    struct tm local;
+    if (then && localtime_r(&then, &local))
+        strftime(cell.text, sizeof cell.text,
+                 labs(then - time(NULL)) < HALF_YEAR_S ? "%b %d %R" : "%F", &local);
+    return cell;
+}
+
+struct cell cell_moment(double unix_s, double now_s)
+{
+    struct cell cell = {""};
+    double away_s = round(fabs(unix_s - now_s));
+    away_s = away_s < 120 ? away_s : 60 * round(away_s / 60);
+    if (unix_s != 0)
+        snprintf(cell.text, sizeof cell.text, unix_s > now_s ? "%s (in %s)" : "%s (%s ago)",
+                 prices_time_text(unix_s, false).text, timefmt_duration(away_s).text);
+    return cell;
+}
+
+struct cell cell_shape(const struct outlook *outlook)
+{
+    struct cell cell = {""};
+    if (*outlook->gpu_type && outlook->pods > 1)
+        snprintf(cell.text, sizeof cell.text, "%dx%dx%s", outlook->pods, outlook->gpus,
+                 outlook->gpu_type);
+    else if (*outlook->gpu_type)
+        snprintf(cell.text, sizeof cell.text, "%dx%s", outlook->gpus, outlook->gpu_type);
+    return cell;
+}
+
+struct cell cell_amount(double amount)
+{
+    struct cell cell;
+    snprintf(cell.text, sizeof cell.text, "%.*f", amount != 0 && fabs(amount) < 0.0995 ? 3 : 2,
+             amount);
+    return cell;
+}
+
+struct cell cell_money(double amount, const char *currency)
+{
+    struct cell cell;
+    snprintf(cell.text, sizeof cell.text, "%.100s %.16s", cell_amount(amount).text, currency);
+    return cell;
+}
+
+char *text_of_nodes(const struct names *nodes, size_t most)
+{
+    struct buf text = {0};
+    buf_text(&text, "");
+    size_t distinct = 0;
+    for (size_t i = 0; i < nodes->count; i++)
+        if (!names_count(&(struct names){nodes->items, i}, nodes->items[i]) && distinct++ < most)
+            buf_printf(&text, "%s%s", i ? "," : "", nodes->items[i]);
+    if (distinct > most)
+        buf_printf(&text, "+%zu", distinct - most);
+    return buf_take(&text);
+}

@@ -1,0 +1,196 @@
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "advice.h"
+#include "andreas/base/clock.h"
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/cluster/watch.h"
+#include "columns.h"
+
+enum {
+    NAMED_NODES = 16
+};
+
+static const char no_record[] =
+    "andreas has recorded no plan for it. It may be new, ask for no GPU or be left to Kueue; if "
+    "another controller runs it, its pods are planned one by one (see kubectl andreas queue). "
+    "Otherwise andreas is not running.";
+
+static void add_fact(struct columns *facts, const char *title, const char *text)
+{
+    if (!text || !*text)
+        return;
+    columns_add(facts, "%s:", title);
+    columns_add(facts, "%s", text);
+    columns_end_row(facts);
+}
+
+static void add_spending(struct columns *facts, const struct entry *entry)
+{
+    const struct accounts *accounts = &entry->record->accounts;
+    if (!entry->record->first_start_s)
+        return;
+    columns_add(facts, entry->ended ? "Used:" : "So far:");
+    columns_add(facts, "%.0f%% done in %s, %s kWh, %s (modelled), %.0f restarts",
+                floor(100 * json_number_at(entry->status, "progress", 0)),
+                timefmt_duration(round(accounts->run_s)).text, cell_amount(accounts->kwh).text,
+                cell_money(accounts->energy_cost, entry->currency).text, accounts->restarts);
+    columns_end_row(facts);
+}
+
+static void print_facts(const struct entry *entry, double now_s)
+{
+    const struct record *record = entry->record;
+    struct outlook outlook = entry_outlook(entry);
+    struct columns facts = {0};
+    char *nodes = text_of_nodes(&record->nodes, NAMED_NODES);
+    add_fact(&facts, entry->kind == KIND_JOB ? "Job" : "Pod", entry->name);
+    add_fact(&facts, "Namespace", entry->namespace);
+    add_fact(&facts, "State", entry_state(entry));
+    add_fact(&facts, "Why", entry->status ? record->message : no_record);
+    add_fact(&facts, "Nodes", nodes);
+    add_fact(&facts, "Start", cell_moment(outlook.start_s, now_s).text);
+    add_fact(&facts, "Finish", cell_moment(outlook.finish_s, now_s).text);
+    add_fact(&facts, record_is_at_risk(record, now_s) ? "Deadline at risk" : "Deadline",
+             cell_moment(record->deadline_s, now_s).text);
+    add_spending(&facts, entry);
+    columns_print(&facts);
+    free(nodes);
+}
+
+static void add_choice(struct columns *table, const char *title, const struct outlook *outlook,
+                       const char *currency)
+{
+    if (!*outlook->gpu_type)
+        return;
+    columns_add(table, "%s", title);
+    columns_add(table, "%s", cell_shape(outlook).text);
+    columns_add(table, "%s", cell_time(outlook->start_s).text);
+    columns_add(table, "%s", cell_time(outlook->finish_s).text);
+    columns_add(table, "%s", cell_amount(outlook->kwh).text);
+    columns_add(table, "%s", cell_amount(outlook->cost - outlook->late_cost).text);
+    columns_add(table, "%s", cell_amount(outlook->late_cost).text);
+    columns_add(table, "%s", cell_money(outlook->cost, currency).text);
+    columns_end_row(table);
+}
+
+static void print_choices(const struct entry *entry)
+{
+    const struct record *record = entry->record;
+    if (entry->ended || !*record->plan.gpu_type)
+        return;
+    struct columns table = {.indent = 2};
+    columns_add_titles(&table, "CHOICE|GPUS|START|FINISH|KWH|ENERGY|LATENESS|COST");
+    columns_end_row(&table);
+    add_choice(&table, "planned", &record->plan, entry->currency);
+    add_choice(&table, "next best", &record->alternative, entry->currency);
+    puts("\nChoices:");
+    columns_print(&table);
+    if (record->accounts.baseline_cost > 0)
+        print_line(stdout, "  Started on submission, as requested, on a random idle node: %s.",
+                   cell_money(record->accounts.baseline_cost, entry->currency).text);
+}
+
+static void explain(const struct session *session, const struct entry *entry, const json_t *object)
+{
+    double now_s = clock_wall_s();
+    struct names advice = advice_for(entry, object, now_s);
+    if (session_format_is(session, "json")) {
+        json_t *json = entry_to_json(entry, now_s);
+        json_object_set_new(json, "toStartSooner", names_to_json(&advice));
+        print_json(json);
+    } else {
+        print_facts(entry, now_s);
+        print_choices(entry);
+        fputs(advice.count ? "\nTo start sooner:\n" : "", stdout);
+        for (size_t i = 0; i < advice.count; i++)
+            print_line(stdout, "  - %s", advice.items[i]);
+    }
+    names_clear(&advice);
+}
+
+/* KIND_COUNT for a word that names neither. */
+static enum object_kind kind_called(const char *word, size_t len)
+{
+    static const char *const words[] = {"job", "jobs", "job.batch", "jobs.batch",
+                                        "po",  "pod",  "pods"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == len && strncasecmp(words[i], word, len) == 0)
+            return *words[i] == 'j' ? KIND_JOB : KIND_POD;
+    return KIND_COUNT;
+}
+
+static enum status fetch(struct session *session, enum object_kind kind, const char *name,
+                         json_t **object, struct error *err)
+{
+    struct kube_ref ref = watch_ref(kind, NULL);
+    ref.namespace = session->namespace;
+    ref.name = name;
+    return kube_get(session->api, &ref, object, err);
+}
+
+/* A bare name is a Job's or else a pod's, and a pod that has no record of its own stands for its
+ * Job. */
+static enum status find(struct session *session, enum object_kind *kind, const char *name,
+                        json_t **object, struct error *err)
+{
+    enum status status = STATUS_NOT_FOUND;
+    if (*kind != KIND_POD)
+        status = fetch(session, KIND_JOB, name, object, err);
+    if (status == STATUS_NOT_FOUND && *kind != KIND_JOB)
+        status = fetch(session, *kind = KIND_POD, name, object, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, status, "\"%s\" not found in namespace %s", name, session->namespace);
+    *kind = *kind == KIND_POD ? KIND_POD : KIND_JOB;
+    json_t *pod = *object;
+    const json_t *owner = object_controller(pod);
+    if (*kind == KIND_POD && text_equal(json_text_at(owner, "kind"), "Job") &&
+        !json_text_of(json_at(pod, "metadata.annotations"), STATUS_ANNOTATION)) {
+        *object = NULL;
+        status = fetch(session, *kind = KIND_JOB, json_text_or_empty(owner, "name"), object, err);
+        json_decref(pod);
+    }
+    return status;
+}
+
+static enum status run(struct session *session, struct error *err)
+{
+    const struct names *words = &session->operands;
+    if (!words->count)
+        return session_misuse(session, err, "name a Job or a pod");
+    const char *first = words->items[0], *slash = strchr(first, '/');
+    const char *name = words->count > 1 ? words->items[1] : slash ? slash + 1 : first;
+    size_t kind_len = words->count > 1 || !slash ? strlen(first) : (size_t)(slash - first);
+    enum object_kind kind = name == first ? KIND_COUNT : kind_called(first, kind_len);
+    if (name != first && kind == KIND_COUNT)
+        return session_misuse(session, err, "name one Job or pod, as NAME, job/NAME or pod/NAME");
+    json_t *object = NULL;
+    enum status status = session_connect(session, err);
+    if (status == STATUS_OK)
+        status = find(session, &kind, name, &object, err);
+    struct entry *entry = status == STATUS_OK ? entry_read(kind, object) : NULL;
+    if (entry)
+        explain(session, entry, object);
+    else if (status == STATUS_OK)
+        status =
+            error_set(err, STATUS_INVALID,
+                      "%s is not scheduled by andreas: its pods lack schedulerName: andreas", name);
+    entry_free(entry);
+    json_decref(object);
+    return status;
+}
+
+const struct verb verb_explain = {
+    "explain",
+    " JOB",
+    "Says why a job waits or runs where it does, what the next best choice would cost, and what\n"
+    "would make it start sooner. JOB is a name, job/NAME or pod/NAME.",
+    OPT(NAMESPACE),
+    "json",
+    2,
+    run,
+};

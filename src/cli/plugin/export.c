@@ -1,0 +1,198 @@
+#include "andreas/controller/export.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "andreas/base/clock.h"
+#include "andreas/base/file.h"
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "andreas/cluster/ledger.h"
+#include "andreas/cluster/signed.h"
+#include "andreas/cluster/watch.h"
+#include "columns.h"
+#include "nodes.h"
+
+#define CONFIG_FILE "config.yaml"
+
+struct intake {
+    struct cache *cache;
+    struct sign_key key;
+    enum object_kind kind;
+};
+
+static enum status save_files(const json_t *files, const char *dir, struct names *paths,
+                              struct error *err)
+{
+    const char *name;
+    json_t *contents;
+    enum status status = STATUS_OK;
+    json_object_foreach ((json_t *)files, name, contents) {
+        if (status != STATUS_OK || strchr(name, '/') || !json_is_string(contents))
+            continue;
+        char *path = mem_printf("%s/%s", dir, name);
+        struct buf text = {0};
+        buf_text(&text, json_string_value(contents));
+        names_add(paths, path);
+        status = file_write(path, &text, err);
+        buf_clear(&text);
+        free(path);
+    }
+    return status;
+}
+
+/* The configuration names its price files by path, so they are put side by side for a moment. */
+static enum status load_installed(struct session *session, struct config **config,
+                                  struct error *err)
+{
+    json_t *config_map = NULL;
+    enum status status = session_read_own(session, "config", &config_map, err);
+    if (status != STATUS_OK)
+        return status;
+    const char *scratch = getenv("TMPDIR");
+    char *dir = mem_printf("%s/andreas-XXXXXX", scratch && *scratch ? scratch : "/tmp");
+    struct names paths = {0};
+    if (mkdtemp(dir))
+        status = save_files(json_at(config_map, "data"), dir, &paths, err);
+    else
+        status = error_set(err, STATUS_UNAVAILABLE, "cannot make the folder %s", dir);
+    char *path = mem_printf("%s/" CONFIG_FILE, dir);
+    if (status == STATUS_OK)
+        status = config_load(path, config, NULL, err);
+    if (status != STATUS_OK)
+        error_prefix(
+            err, "the installed configuration cannot be used here, so pass a copy with --config");
+    for (size_t i = 0; i < paths.count; i++)
+        unlink(paths.items[i]);
+    rmdir(dir);
+    names_clear(&paths);
+    free(path);
+    free(dir);
+    json_decref(config_map);
+    return status;
+}
+
+/* Records are taken on trust and signed with the cache's own key, so that no Secret is needed. */
+static void vouch(json_t *holder, const char *key, const char *purpose, const char *uid,
+                  const struct sign_key *own)
+{
+    const char *text = json_text_of(holder, key);
+    json_t *document = text ? json_loads(text, 0, NULL) : NULL;
+    if (json_object_del(document, "signature") != 0 || !json_object_size(document)) {
+        json_decref(document);
+        return;
+    }
+    char *signed_text = signed_write(own, purpose, uid, document);
+    json_object_set_new(holder, key, json_string(signed_text));
+    free(signed_text);
+}
+
+static void take_in(void *context, const json_t *object)
+{
+    const struct intake *intake = context;
+    json_t *copy = json_deep_copy(object);
+    if (intake->kind == KIND_LEDGER)
+        vouch(json_at(copy, "data"), LEDGER_KEY, "ledger",
+              json_text_or_empty(copy, "metadata.namespace"), &intake->key);
+    else
+        vouch(json_at(copy, "metadata.annotations"), STATUS_ANNOTATION, "status",
+              json_text_or_empty(copy, "metadata.uid"), &intake->key);
+    cache_upsert(intake->cache, intake->kind, copy);
+    json_decref(copy);
+}
+
+static enum status fill(struct session *session, struct cache *cache, struct error *err)
+{
+    static const enum object_kind kinds[] = {KIND_NODE, KIND_POD, KIND_JOB, KIND_PROFILE,
+                                             KIND_LEDGER};
+    struct intake intake = {.cache = cache, .key = sign_key_random()};
+    cache_set_key(cache, &intake.key);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        intake.kind = kinds[i];
+        struct kube_listing listing = {watch_ref(intake.kind, NULL),
+                                       intake.kind == KIND_LEDGER ? "metadata.name=" LEDGER_NAME
+                                                                  : NULL,
+                                       .each = take_in, .context = &intake};
+        enum status status = kube_list(session->api, &listing, NULL, err);
+        if (status != STATUS_OK && !(status == STATUS_NOT_FOUND && intake.kind == KIND_PROFILE))
+            return status;
+    }
+    return STATUS_OK;
+}
+
+/* Only the service knows what telemetry says of a node. Without its summary, none is known. */
+static void add_standings(struct session *session, struct cache *cache)
+{
+    json_t *summary, *row;
+    size_t index;
+    nodes_read(session, &summary, &(struct error){0});
+    json_array_foreach (json_at(summary, "nodes"), index, row) {
+        struct standing standing = {.speed = nodes_number(row, SUMMARY_SPEED),
+                                    .power = nodes_number(row, SUMMARY_POWER)};
+        if (strcmp(nodes_text(row, SUMMARY_HEALTH), health_state_name(HEALTH_QUARANTINED)) == 0)
+            standing.verdict.state = HEALTH_QUARANTINED;
+        cache_set_standing(cache, nodes_text(row, SUMMARY_NAME), &standing);
+    }
+    json_decref(summary);
+}
+
+static enum status print_instance(struct cache *cache, struct error *err)
+{
+    struct instance instance;
+    struct export_omissions omitted = export_instance(cache, ceil(clock_wall_s()), &instance);
+    instance.name = mem_string("cluster");
+    instance.source = mem_string("kubectl andreas export");
+    struct buf text = {0};
+    instance_write(&instance, &text);
+    enum status status = error_set(err, STATUS_NOT_FOUND, "no node has GPUs that a job could use");
+    if (instance.node_count)
+        status = file_write("-", &text, err);
+    if (status == STATUS_OK)
+        print_line(stderr,
+                   "Nodes: %zu exported, %zu left out as closed or full of other pods. "
+                   "Jobs: %zu exported, %zu left out as held or fitting nowhere.",
+                   instance.node_count, omitted.nodes, instance.job_count, omitted.jobs);
+    buf_clear(&text);
+    instance_clear(&instance);
+    return status;
+}
+
+static enum status run(struct session *session, struct error *err)
+{
+    struct config *config = NULL;
+    const char *path = session->values[OPT_CONFIG];
+    enum status status = session_connect(session, err);
+    if (status == STATUS_OK)
+        status =
+            path ? config_load(path, &config, NULL, err) : load_installed(session, &config, err);
+    struct cache *cache = status == STATUS_OK ? cache_new(config, NULL) : NULL;
+    if (cache)
+        status = fill(session, cache, err);
+    if (status == STATUS_OK) {
+        add_standings(session, cache);
+        status = print_instance(cache, err);
+    } else if (session->scope.details.code == 403) {
+        error_prefix(err, "export is for administrators");
+    }
+    if (cache)
+        cache_free(cache);
+    config_drop(config);
+    return status;
+}
+
+const struct verb verb_export = {
+    "export",
+    "",
+    "Prints the cluster's nodes, prices and unfinished jobs as an instance for andreas simulate:\n"
+    "\n"
+    "  kubectl andreas export | andreas simulate - --compare --nodes V100=10\n"
+    "\n"
+    "It reads nodes, pods, Jobs, profiles and ledgers in all namespaces, and andreas's "
+    "configuration.",
+    OPT(CONFIG) | OPT(INSTALLATION),
+    "json",
+    0,
+    run,
+};

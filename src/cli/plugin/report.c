@@ -1,0 +1,254 @@
+#include <math.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/clock.h"
+#include "andreas/base/csv.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/cluster/ledger.h"
+#include "andreas/cluster/watch.h"
+#include "columns.h"
+#include "session.h"
+
+#define DAY_S 86400.0
+
+enum {
+    DEFAULT_DAYS = 30,
+    CSV_DIGITS = 10,
+};
+
+struct row {
+    char namespace[64];
+    char currency[16];
+    struct ledger_day sum; /* day_s is 0 for the whole period */
+};
+
+struct report {
+    double first_s, last_s; /* the starts of the first and the last day */
+    bool by_day;
+    struct row *rows;
+    size_t count;
+};
+
+static const struct figure {
+    const char *json, *csv;
+    size_t offset;
+    double unit;
+} figures[] = {
+    {"jobs", "jobs", offsetof(struct ledger_day, jobs), 1},
+    {"succeeded", "succeeded", offsetof(struct ledger_day, succeeded), 1},
+    {"deadlines", "deadlines", offsetof(struct ledger_day, deadlines), 1},
+    {"deadlinesMet", "deadlines_met", offsetof(struct ledger_day, deadlines_met), 1},
+    {"gpuHours", "gpu_hours", offsetof(struct ledger_day, gpu_s), 3600},
+    {"kWh", "kwh", offsetof(struct ledger_day, kwh), 1},
+    {"energyCost", "energy_cost", offsetof(struct ledger_day, energy_cost), 1},
+    {"lateHours", "late_hours", offsetof(struct ledger_day, late_s), 3600},
+    {"lateCost", "late_cost", offsetof(struct ledger_day, late_cost), 1},
+    {"baselineCost", "baseline_cost", offsetof(struct ledger_day, baseline_cost), 1},
+    {"restarts", "restarts", offsetof(struct ledger_day, restarts), 1},
+};
+
+static double *field(const struct ledger_day *day, const struct figure *figure)
+{
+    return (double *)((const char *)day + figure->offset);
+}
+
+static void add_day(struct ledger_day *sum, const struct ledger_day *day)
+{
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        *field(sum, &figures[i]) += *field(day, &figures[i]);
+}
+
+static struct time_text date_of(double day_s)
+{
+    struct time_text date = timefmt_utc(day_s);
+    date.text[strlen("2026-01-02")] = '\0';
+    return date;
+}
+
+static void add_ledger(void *context, const json_t *config_map)
+{
+    struct report *report = context;
+    struct ledger *ledger = ledger_decode(config_map, NULL);
+    if (ledger->too_new || !*ledger->currency)
+        print_line(stderr, "Warning: the ledger of %s is left out: %s", ledger->object.namespace,
+                   ledger->too_new ? "it needs a later release of this plugin"
+                                   : "it cannot be read");
+    struct row *row = NULL;
+    for (size_t i = 0; i < ledger->day_count; i++) {
+        const struct ledger_day *day = &ledger->days[i];
+        if (day->day_s < report->first_s || day->day_s > report->last_s)
+            continue;
+        if (!row || report->by_day) {
+            row = MEM_PUSH(report->rows, report->count);
+            TEXT_SET(row->namespace, ledger->object.namespace);
+            TEXT_SET(row->currency, ledger->currency);
+            text_mend_utf8(row->currency);
+            row->sum.day_s = report->by_day ? day->day_s : 0;
+        }
+        add_day(&row->sum, day);
+    }
+    object_drop(ledger);
+}
+
+static void print_csv(const struct report *report, bool titles)
+{
+    static const char *const leading[] = {"namespace", "first_day", "last_day", "currency"};
+    struct buf text = {0};
+    struct table_writer writer = {.out = &text};
+    for (size_t i = 0; titles && i < COUNT_OF(leading) + COUNT_OF(figures); i++)
+        table_write_text(&writer,
+                         i < COUNT_OF(leading) ? leading[i] : figures[i - COUNT_OF(leading)].csv);
+    if (titles)
+        table_end_row(&writer);
+    for (size_t r = 0; r < report->count; r++) {
+        const struct row *row = &report->rows[r];
+        table_write_text(&writer, row->namespace);
+        table_write_text(&writer, date_of(report->by_day ? row->sum.day_s : report->first_s).text);
+        table_write_text(&writer, date_of(report->by_day ? row->sum.day_s : report->last_s).text);
+        table_write_text(&writer, row->currency);
+        for (size_t i = 0; i < COUNT_OF(figures); i++)
+            table_write_number(&writer, *field(&row->sum, &figures[i]) / figures[i].unit,
+                               CSV_DIGITS);
+        table_end_row(&writer);
+    }
+    fputs(buf_string(&text), stdout);
+    buf_clear(&text);
+}
+
+static json_t *to_json(const struct report *report)
+{
+    json_t *items = json_array();
+    for (size_t r = 0; r < report->count; r++) {
+        const struct row *row = &report->rows[r];
+        json_t *item = json_pack("{ss ss* ss}", "namespace", row->namespace, "day",
+                                 report->by_day ? date_of(row->sum.day_s).text : NULL, "currency",
+                                 row->currency);
+        for (size_t i = 0; i < COUNT_OF(figures); i++) {
+            double value = *field(&row->sum, &figures[i]) / figures[i].unit;
+            bool whole = value == floor(value) && fabs(value) < 1e15;
+            json_object_set_new(item, figures[i].json,
+                                whole ? json_integer((json_int_t)value) : json_real(value));
+        }
+        json_array_append_new(items, item);
+    }
+    return json_pack("{ss ss so}", "firstDay", date_of(report->first_s).text, "lastDay",
+                     date_of(report->last_s).text, "items", items);
+}
+
+static void add_row(struct columns *table, const struct row *row, bool by_day)
+{
+    const struct ledger_day *sum = &row->sum;
+    columns_add(table, "%s", row->namespace);
+    if (by_day)
+        columns_add(table, "%s", sum->day_s != 0 ? date_of(sum->day_s).text : "");
+    columns_add(table, "%.0f", sum->jobs);
+    columns_add(table, "%.0f", sum->jobs - sum->succeeded);
+    columns_add(table, "%.0f/%.0f", sum->deadlines_met, sum->deadlines);
+    columns_add(table, "%s", timefmt_duration(round(sum->late_s)).text);
+    columns_add(table, "%s", cell_amount(sum->gpu_s / 3600).text);
+    columns_add(table, "%s", cell_amount(sum->kwh).text);
+    columns_add(table, "%s", cell_amount(sum->energy_cost).text);
+    columns_add(table, "%s", cell_amount(sum->late_cost).text);
+    columns_add(table, "%s", cell_money(sum->energy_cost + sum->late_cost, row->currency).text);
+    columns_end_row(table);
+}
+
+static void print_table(const struct report *report, bool titles)
+{
+    struct columns table = {0};
+    if (titles) {
+        printf("Jobs that ended from %s to %s (UTC). Energy is modelled.\n\n",
+               date_of(report->first_s).text, date_of(report->last_s).text);
+        columns_add_titles(&table, report->by_day ? "NAMESPACE|DAY" : "NAMESPACE");
+        columns_add_titles(&table,
+                           "JOBS|FAILED|DEADLINES-MET|LATE|GPU-HOURS|KWH|ENERGY|LATENESS|COST");
+        columns_end_row(&table);
+    }
+    struct row total = {.namespace = "TOTAL"};
+    TEXT_SET(total.currency, report->rows[0].currency);
+    bool one_currency = true;
+    for (size_t r = 0; r < report->count; r++) {
+        add_row(&table, &report->rows[r], report->by_day);
+        add_day(&total.sum, &report->rows[r].sum);
+        one_currency &= text_equal(report->rows[r].currency, total.currency);
+    }
+    if (titles && report->count > 1 && one_currency)
+        add_row(&table, &total, report->by_day);
+    columns_print(&table);
+}
+
+/* A date, an RFC 3339 time, or a duration that ends with today. */
+static bool read_day(const char *text, double today_s, double *day_s)
+{
+    char *midnight = mem_printf("%sT00:00:00Z", text);
+    for (char *c = midnight; *c; c++)
+        if (*c == '/' || *c == '.')
+            *c = '-';
+    double ago_s;
+    bool known = timefmt_parse_time(midnight, day_s) || timefmt_parse_time(text, day_s);
+    free(midnight);
+    if (!known && (known = timefmt_parse_duration(text, &ago_s)))
+        *day_s = fmax(today_s - fmax(ceil(ago_s / DAY_S) - 1, 0) * DAY_S, 0);
+    *day_s = floor(*day_s / DAY_S) * DAY_S;
+    return known;
+}
+
+static enum status read_period(struct session *session, struct report *report, struct error *err)
+{
+    const char *since = session->values[OPT_SINCE], *until = session->values[OPT_UNTIL];
+    double today_s = report->last_s = floor(clock_wall_s() / DAY_S) * DAY_S;
+    if (until && !read_day(until, today_s, &report->last_s))
+        return session_misuse(session, err, "--until: \"%s\" is not a date like 2026-03-31", until);
+    report->first_s = report->last_s - (DEFAULT_DAYS - 1) * DAY_S;
+    if (since && !read_day(since, today_s, &report->first_s))
+        return session_misuse(session, err,
+                              "--since: \"%s\" is not a date like 2026-03-01 or a duration like 7d",
+                              since);
+    if (report->first_s > report->last_s)
+        return session_misuse(session, err, "the first day, %s, is after the last, %s",
+                              date_of(report->first_s).text, date_of(report->last_s).text);
+    if (today_s - report->first_s >= LEDGER_MAX_DAYS * DAY_S)
+        print_line(stderr, "Warning: a ledger keeps %d days, so earlier ones may be missing.",
+                   LEDGER_MAX_DAYS);
+    return STATUS_OK;
+}
+
+static enum status run(struct session *session, struct error *err)
+{
+    struct report report = {.by_day = session->values[OPT_BY_DAY]};
+    enum status status = read_period(session, &report, err);
+    if (status == STATUS_OK)
+        status = session_connect(session, err);
+    struct kube_listing listing = {watch_ref(KIND_LEDGER, NULL), "metadata.name=" LEDGER_NAME,
+                                   .each = add_ledger, .context = &report};
+    listing.collection.namespace = session->namespace;
+    if (status == STATUS_OK)
+        status = kube_list(session->api, &listing, NULL, err);
+    bool titles = !session->values[OPT_NO_HEADERS];
+    if (status == STATUS_OK && session_format_is(session, "json"))
+        print_json(to_json(&report));
+    else if (status == STATUS_OK && session_format_is(session, "csv"))
+        print_csv(&report, titles);
+    else if (status == STATUS_OK && report.count)
+        print_table(&report, titles);
+    else if (status == STATUS_OK)
+        print_line(stderr, "No job ended in %s from %s to %s (UTC).",
+                   session->namespace ? session->namespace : "any namespace",
+                   date_of(report.first_s).text, date_of(report.last_s).text);
+    free(report.rows);
+    return status;
+}
+
+const struct verb verb_report = {
+    "report",
+    "",
+    "Sums the energy, cost and lateness of ended jobs by namespace, deleted ones included. A job\n"
+    "counts on the day (UTC) on which it ended. The default period is the last 30 days.",
+    OPT(NAMESPACE) | OPT(ALL_NAMESPACES) | OPT(SINCE) | OPT(UNTIL) | OPT(BY_DAY) | OPT(NO_HEADERS),
+    "json|csv",
+    0,
+    run,
+};

@@ -1,0 +1,296 @@
+"""kubectl andreas, run through kubectl by a user who has just `edit` in one namespace."""
+
+import csv
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from deploy.sandbox.process import environment
+from harness import NAMESPACE, T4, V100, ClusterTest, job, node, pod, run, tool
+
+
+def table(text):
+    """The rows of the first table in `text`, cut where its titles start."""
+    lines = text.splitlines()
+    first = next(i for i, line in enumerate(lines) if re.fullmatch(r" *[A-Z]+   [A-Z -]+", line))
+    titles = list(re.finditer(r"\S+", lines[first]))
+    ends = [title.start() for title in titles[1:]] + [None]
+    rows = []
+    for line in lines[first + 1 :]:
+        if not line:
+            break
+        rows.append(
+            {t[0]: line[t.start() : end].strip() for t, end in zip(titles, ends, strict=True)}
+        )
+    return rows
+
+
+def cheap_after(hours):
+    """Configuration and files for a price that falls from 1 to 0.1."""
+    now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    rows = [
+        f"{now + timedelta(hours=hour):%FT%TZ},{1 if hour < hours else 0.1}" for hour in range(72)
+    ]
+    config = {"energy": {"tariff": {"file": "prices.csv", "unit": "kWh"}}}
+    return {"config": config, "files": {"prices.csv": "\n".join(["time,price", *rows])}}
+
+
+class PluginTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for name in ("andreas", "kubectl-andreas", "kubectl_complete-andreas"):
+            (self.folder / name).symlink_to(tool("andreas"))
+
+    def env(self, user="tenant"):
+        return {
+            "KUBECONFIG": str(self.sandbox.plane.kubeconfig(user)),
+            "KUBECACHEDIR": str(self.folder / "cache"),
+            "PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}",
+            "TZ": "UTC",
+        }
+
+    def plugin(self, *args, user="tenant", stdin="", status=0):
+        command = ["kubectl", "andreas", "-n", self.namespace, *args]
+        result = run(command, self.env(user), stdin, check=False)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result
+
+    def json(self, *args, **options):
+        return json.loads(self.plugin(*args, "-o", "json", **options).stdout)
+
+    def refused(self, *args, status=1, **options):
+        result = self.plugin(*args, status=status, **options)
+        self.assertEqual(result.stdout, "")
+        return result.stderr
+
+    def follow_advice(self, name):
+        (advice,) = self.json("explain", name)["toStartSooner"]
+        self.command(*shlex.split(advice[advice.index("kubectl") :]), user="tenant")
+
+    def test_queue_and_explain(self):
+        self.start([node("fast", V100, 2), node("slow", T4, 1)], **cheap_after(5))
+        self.assertIn("No jobs", self.plugin("queue").stderr)
+        self.create(job("late", runtime="T4=2h", deadline="1h", labels={"team": "vision"}))
+        self.wait_state("late", "Running")
+        self.create(
+            job("thrifty", runtime="V100=1h", deadline="20h"),
+            job("parked", runtime="V100=1h", hold=True),
+            job("huge", 16),
+            pod("notebook", runtime="T4=1h"),
+            job("foreign", pod_spec={"schedulerName": "other"}),
+        )
+        states = {"thrifty": "Waiting", "parked": "Held", "huge": "Unfittable"}
+        for name, state in states.items():
+            self.wait_state(name, state)
+        self.wait_state("notebook", "Waiting", "pods")
+
+        rows = {row["NAME"]: row for row in table(self.plugin("queue", "-owide").stdout)}
+        self.assertEqual(next(iter(rows)), "late")
+        self.assertEqual(
+            {name: row["STATE"] for name, row in rows.items()},
+            {"late": "Running", "pod/notebook": "Waiting", **states},
+        )
+        plan = self.status("thrifty")["plan"]
+        self.assertEqual(
+            [rows["thrifty"][title] for title in ("GPUS", "START", "REASON")],
+            ["1xV100", f"{datetime.fromisoformat(plan['start']):%b %d %R}", "CheaperPower"],
+        )
+        self.assertAlmostEqual(float(rows["thrifty"]["COST"].split()[0]), plan["cost"], 2)
+        self.assertIn("(at risk)", rows["late"]["DEADLINE"])
+        (late,) = self.json("queue", "-l", "team=vision")["items"]
+        self.assertEqual((late["atRisk"], late["plan"]["nodes"]), (True, ["slow"]))
+        everywhere = table(self.plugin("queue", "-A", "late", user="admin").stdout)
+        self.assertEqual([row["NAMESPACE"] for row in everywhere], [self.namespace])
+        self.assertIn("forbidden", self.refused("queue", "-A"))
+
+        text = self.plugin("explain", "job/thrifty").stdout
+        self.assertIn("Waits for cheaper power", text)
+        planned, other = table(text)[:2]
+        self.assertGreater(float(other["ENERGY"]), 5 * float(planned["ENERGY"]))
+        self.assertIn("andreas.io/deadline", self.plugin("explain", "notebook").stdout)
+        self.assertIn("no node has as many GPUs", self.plugin("explain", "huge").stdout)
+        of_its_pod = self.json("explain", self.pods("late")[0]["metadata"]["name"])
+        self.assertEqual(of_its_pod["name"], "late")
+        self.assertIn("schedulerName", self.refused("explain", "foreign"))
+        self.assertIn("not found", self.refused("explain", "nothing"))
+
+        self.follow_advice("thrifty")
+        self.wait_running("thrifty")
+        self.follow_advice("parked")
+        self.wait_running("parked")
+
+    def test_watch_then_report(self):
+        self.start([node("fast", V100, 2)], speedup=3600)
+        self.create(job("first", hold=True, runtime="1h", deadline="2d"))
+        self.wait_state("first", "Held")
+        seen = self.folder / "seen"
+        command = [tool("kubectl"), "andreas", "queue", "-w", "--no-headers", "-n", self.namespace]
+        with seen.open("w") as out:
+            watcher = subprocess.Popen(command, stdout=out, env=environment(self.env()))
+        self.addCleanup(watcher.wait)
+        self.addCleanup(watcher.terminate)
+
+        def states(name):
+            rows = [line.split() for line in seen.read_text().splitlines()]
+            return [row[1] for row in rows if row[0] == name]
+
+        self.wait_equal(lambda: states("first"), ["Held"])
+        self.annotate("first", hold=None)
+        self.create(job("second", runtime="1h", deadline="10m"))
+        accounts = [self.wait_state(name, "Succeeded")["accounts"] for name in ("first", "second")]
+        self.wait(lambda: states("first")[-1] == "Succeeded", "the watch to show the end")
+        self.assertIn("Running", states("first"))
+        self.assertIn("--all", self.plugin("queue").stderr)
+        self.assertIn("(missed)", self.plugin("queue", "--all").stdout)
+
+        self.wait_equal(lambda: [item["jobs"] for item in self.json("report")["items"]], [2])
+        self.kubectl("delete", "jobs", "--all", "--wait=false")
+        text = self.plugin("report", "--since=7d").stdout
+        self.assertRegex(text, r"ended from \d{4}-\d\d-\d\d to \d{4}-\d\d-\d\d \(UTC\)")
+        self.assertEqual(table(text)[0]["DEADLINES-MET"], "1/2")
+        (row,) = csv.DictReader(self.plugin("report", "-o", "csv").stdout.splitlines())
+        self.assertEqual(row["namespace"], self.namespace)
+        for column, key in {"kwh": "kWh", "late_cost": "lateCost"}.items():
+            self.assertAlmostEqual(float(row[column]), sum(each[key] for each in accounts), 4)
+        self.assertEqual(self.json("report", "--until", "2020/01/31")["items"], [])
+        self.assertIn(self.namespace, self.plugin("report", "-A", "--by-day", user="admin").stdout)
+
+    def test_estimate(self):
+        self.start([node("fast", V100, 1), node("slow", T4, 1)], **cheap_after(8))
+        manifest = job("train", runtime="V100=1h, T4=3h", deadline="90m", late_cost=20)
+        ask = {"stdin": json.dumps(manifest)}
+        rows = table(self.plugin("estimate", "-f", "-", **ask).stdout)
+        self.assertEqual((rows[0]["DEADLINE"], rows[0]["GPUS"]), ("1h30m (as written)", "1xV100"))
+        costs = [float(row["COST"].split()[0]) for row in rows]
+        self.assertEqual(costs, sorted(costs, reverse=True))
+        self.assertLess(costs[-1], costs[0] / 5)
+        self.assertEqual(self.api.items(self.path("jobs")), [])
+
+        (answer,) = self.json("estimate", "-f-", "--deadline=30m,1d", **ask)["items"]
+        self.assertEqual([each["lateSeconds"] > 0 for each in answer["deadlines"]], [True, False])
+        self.create(manifest)
+        plan = self.wait_state("train", "Running")["plan"]
+        self.assertEqual(plan["gpuType"], answer["plan"]["gpuType"])
+        self.assertAlmostEqual(plan["cost"], answer["plan"]["cost"], delta=0.02)
+
+        # The stored Job, whose name is taken, must now wait for the first.
+        stored = json.dumps(self.get("jobs", "train"))
+        with ThreadPoolExecutor(4) as pool:
+            calls = [pool.submit(self.json, "estimate", "-f-", stdin=stored) for _ in range(4)]
+        for call in calls:
+            self.assertGreater(call.result()["items"][0]["plan"]["lateSeconds"], 0)
+
+        plain = pod("plain", spec={"schedulerName": "default-scheduler"})
+        template = job("nightly", deadline="12h")
+        spec = {"schedule": "0 1 * * *", "jobTemplate": template}
+        cron = {**template, "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": spec}
+        several = "\n---\n".join(map(json.dumps, [{"kind": "ConfigMap"}, plain, cron]))
+        result = self.plugin("estimate", "-f-", stdin=several)
+        self.assertRegex(result.stdout, r"(?s)^plain: .*\nnightly: .*12h \(as written\)")
+        self.assertIn("plain lacks schedulerName", result.stderr)
+
+        never = self.plugin("estimate", "-f-", stdin=json.dumps(job("huge", 16)), status=1)
+        self.assertIn("no node has as many GPUs", never.stdout)
+        for manifest, flags, cause in (
+            (job("typo", deadline="soon"), [], "andreas.io/deadline"),
+            (job("idle", 0), [], "no GPU"),
+            (job("train"), ["--deadline=soon"], "durations"),
+            (job("train"), ["-n", NAMESPACE], "forbidden"),
+            ({"kind": "Service"}, [], "holds no"),
+        ):
+            self.assertIn(
+                cause, self.refused("estimate", "-f-", *flags, stdin=json.dumps(manifest))
+            )
+        self.replica.andreas.kill()
+        self.assertIn("did not answer", self.refused("estimate", "-f-", **ask))
+
+    def test_nodes_then_export(self):
+        nodes = [node("fast", V100, 4), node("slow", T4, 2), node("sick", T4, 2), node("cpu", None)]
+        self.start(nodes, **cheap_after(5))
+        self.annotate("sick", "nodes", health="quarantined")
+        self.create(job("train", 2, runtime="V100=4h", deadline="4h", progress=0.5, late_cost=36))
+        self.create(job("later", runtime="T4=1h", deadline="1d"), job("parked", hold=True))
+        self.wait_state("train", "Running")
+        self.wait_state("later", "Waiting")
+
+        def figures():
+            keys = ("gpuType", "gpus", "used", "free", "watts")
+            return {n["name"]: [n[key] for key in keys] for n in self.json("nodes")["items"]}
+
+        self.assertIn("forbidden", run(["kubectl", "get", "nodes"], self.env(), check=False).stderr)
+        watts = V100.base_watts + 2 * V100.gpu_watts
+        self.wait_equal(
+            figures,
+            {
+                "fast": ["V100", 4, 2, 2, watts],
+                "sick": ["T4", 2, 0, 0, 0],
+                "slow": ["T4", 2, 0, 2, 0],
+            },
+        )
+        self.plugin("nodes")
+        rows = table(self.plugin("nodes", "t4", "-o=wide").stdout)
+        self.assertEqual([row["HEALTH"] for row in rows], ["quarantined", "unknown"])
+
+        audit = self.audit()
+        self.replica.andreas.restart()
+        self.replica.wait_ready()
+        self.leader()
+        self.holds(lambda: not audit.writes("configmaps"), "no write of the summary", seconds=2.5)
+
+        self.assertIn("forbidden", self.refused("export"))
+        result = self.plugin("export", user="admin")
+        self.assertRegex(result.stderr, "Nodes: 2 exported, 1 left out.*Jobs: 2 exported, 1 left")
+        instance = json.loads(result.stdout)
+        self.assertEqual({price for _, price in instance["tariff"]}, {1, 0.1})
+        name = f"{self.namespace}/train"
+        left_s = instance["workloads"][name]["seconds_per_epoch"]["V100"]["2"]
+        self.assertLess(left_s, 2.5 * 3600)
+        self.assertIn((name, 0.01), [(j["name"], j["weight_per_s"]) for j in instance["jobs"]])
+        replay = run(["andreas", "simulate", "-", "--json", "--nodes=T4=10"], stdin=result.stdout)
+        self.assertEqual(json.loads(replay.stdout)["jobs"], 2)
+
+    def test_completion_and_usage(self):
+        self.create(job("resnet"), job("bert"))
+
+        def offered(*words):
+            lines = run(["kubectl", "__complete", "andreas", *words], self.env()).stdout.split()
+            return [line for line in lines if not line.startswith(":")]
+
+        self.assertEqual(offered("ex"), ["explain", "export"])
+        self.assertEqual(offered("explain", "-n", self.namespace, "re"), ["resnet"])
+        self.assertEqual(offered("report", "-o", ""), ["json", "csv"])
+        self.assertEqual(offered("queue", "--wa"), ["--watch"])
+        script = """source <(andreas completion bash); COMP_LINE='andreas qu' COMP_POINT=10
+            _andreas andreas; echo "${COMPREPLY[@]}" """
+        self.assertEqual(run(["bash", "-c", script], self.env()).stdout, "queue\n")
+
+        self.assertIn("--watch", self.plugin("queue", "--help").stdout)
+        self.assertIn("Unplanned", self.plugin("queue").stdout)
+        for args, cause in (
+            (["queue", "--wach"], "--wach"),
+            (["queue", "-o", "xml"], "json|wide"),
+            (["queue", "-l"], "needs a value"),
+            (["explain"], "name a Job"),
+            (["estimate"], "-f FILE"),
+            (["report", "--since", "03/04/2026"], "2026-03-01"),
+            (["report", "--since=2026-03-02", "--until=2026-03-01"], "after the last"),
+            (["nodes", "--installation", "andreas"], "NAMESPACE/NAME"),
+        ):
+            self.assertIn(cause, self.refused(*args, status=2))
+        self.assertIn("elsewhere", self.refused("queue", "--context", "elsewhere"))
+
+    def test_a_forged_record_cannot_drive_the_terminal(self):
+        record = {"version": 1, "state": "Waiting", "message": "a\x1b[2Jb\x9bc", "currency": "\a"}
+        record["plan"] = {"gpuType": "\x1b]0;x", "gpus": 1, "start": "9999-12-31T00:00:00Z"}
+        self.create(job("forged", status=json.dumps(record)))  # no webhook is there to remove it
+        for args in (["explain", "forged"], ["queue", "-o", "wide"]):
+            text = self.plugin(*args).stdout
+            self.assertIn("1x?]0;x", text)
+            self.assertTrue(text.replace("\n", "").isprintable(), text)
