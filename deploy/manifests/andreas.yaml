@@ -689,7 +689,7 @@ spec:
             - {name: scheduler, containerPort: 10259}
           # This asks andreas: beside an unready andreas, kube-scheduler must give up its Lease.
           livenessProbe:
-            httpGet: {path: /readyz, port: 9090}
+            httpGet: {path: /healthz/scheduler, port: 9090}
             initialDelaySeconds: 10
             periodSeconds: 2
             timeoutSeconds: 2

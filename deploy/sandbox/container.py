@@ -9,8 +9,8 @@ from pathlib import Path
 from .api import Json, http_request
 from .process import Process
 
-# A kubelet's back-off goes on doubling; here it stays at its first step.
-_BACK_OFF_S = 10
+# As a kubelet's: none before the first restart, then doubling.
+_FIRST_BACK_OFF_S, _LONGEST_BACK_OFF_S = 10, 300
 _TICK_S = 0.1
 # Like a kubelet, a probe does not check certificates.
 _PROBE_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -63,7 +63,7 @@ class Container(Process):
     ) -> None:
         super().__init__(command, log, env)
         self.name: str = spec["name"]
-        self.restarts = 0
+        self.restarts = self.back_off_s = 0
         self.crashes: list[str] = []
         self.pre_stop_s = (
             spec.get("lifecycle", {}).get("preStop", {}).get("sleep", {}).get("seconds", 0)
@@ -137,7 +137,8 @@ class Container(Process):
                 self.start()
 
     def _back_off(self) -> None:
-        self._restart_at = time.monotonic() + (_BACK_OFF_S if self.restarts else 0)
+        self._restart_at = time.monotonic() + self.back_off_s
+        self.back_off_s = min(max(2 * self.back_off_s, _FIRST_BACK_OFF_S), _LONGEST_BACK_OFF_S)
         self.restarts += 1
 
     def _record_crash(self, when: str) -> None:

@@ -83,6 +83,6 @@ unsigned service_term(struct service *service);
 
 /* service_status.c: /metrics, /healthz and /readyz. */
 enum {
-    STATUS_ROUTE_COUNT = 3
+    STATUS_ROUTE_COUNT = 4
 };
 void service_status_routes(struct service *service, struct http_route routes[STATUS_ROUTE_COUNT]);

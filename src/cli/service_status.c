@@ -2,6 +2,10 @@
 #include "andreas/base/process.h"
 #include "service.h"
 
+enum {
+    CATCH_UP_S = 5
+};
+
 static void write_prices(struct service *service, double now_s, struct buf *out)
 {
     struct decoder decoder = cache_decoder(service->cache);
@@ -68,9 +72,23 @@ static void serve_readiness(void *context, const struct http_request *request, s
         say(reply, 200, "ok");
 }
 
+/* The liveness probe of the kube-scheduler beside us, which must not keep its Lease while we cannot
+ * answer it. With the API server away no replica could do better, and restarts would only earn a
+ * back-off that outlasts the outage. */
+static void serve_scheduler_health(void *context, const struct http_request *request,
+                                   struct http_reply *reply)
+{
+    struct service *service = context;
+    if (kube_client_answering_s(service->client) < CATCH_UP_S)
+        say(reply, 200, "ok");
+    else
+        serve_readiness(context, request, reply);
+}
+
 void service_status_routes(struct service *service, struct http_route routes[STATUS_ROUTE_COUNT])
 {
     routes[0] = (struct http_route){"GET", "/metrics", serve_metrics, service};
     routes[1] = (struct http_route){"GET", "/healthz", serve_health, service};
     routes[2] = (struct http_route){"GET", "/readyz", serve_readiness, service};
+    routes[3] = (struct http_route){"GET", "/healthz/scheduler", serve_scheduler_health, service};
 }

@@ -22,6 +22,7 @@ enum {
 
 static const double DEFAULT_TIMEOUT_S = 30;
 static const double PAUSE_STEP_S = 0.1;
+static const double SILENCE_S = 8; /* several rounds of the Lease and of the keys */
 
 struct lane {
     struct kube_api api;
@@ -43,6 +44,7 @@ struct kube_client {
     pthread_mutex_t lock; /* guards what follows */
     struct throttle throttle;
     struct map tallies;
+    double answered_s, answering_since_s; /* on the steady clock */
 };
 
 /* One call, over all its attempts. */
@@ -164,6 +166,18 @@ static bool worth_repeating(const struct request *request, const struct exchange
            pause_for(request, wait_s, &(struct error){0});
 }
 
+static void note_answer(struct kube_client *client, int code)
+{
+    if (code == 0 || code == 429 || code >= 500)
+        return;
+    double now_s = clock_steady_s();
+    pthread_mutex_lock(&client->lock);
+    if (now_s - client->answered_s > SILENCE_S)
+        client->answering_since_s = now_s;
+    client->answered_s = now_s;
+    pthread_mutex_unlock(&client->lock);
+}
+
 /* *again tells whether another attempt is allowed, and then whether to make it. */
 static enum status attempt(struct request *request, json_t **reply, bool *again, struct error *err)
 {
@@ -177,6 +191,8 @@ static enum status attempt(struct request *request, json_t **reply, bool *again,
     if (st == STATUS_OK) {
         st = transport_exchange(client->transport, &exchange, err);
         count(client, request->call->method, exchange.code);
+        if (!request->stream) /* its status may be minutes old */
+            note_answer(client, exchange.code);
     }
     if (request->call->details)
         request->call->details->code = exchange.code;
@@ -268,6 +284,15 @@ const char *kube_client_namespace(const struct kube_client *client)
 {
     const char *namespace = json_text_or_empty(client->config, "namespace");
     return *namespace ? namespace : "default";
+}
+
+double kube_client_answering_s(struct kube_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    bool silent = clock_steady_s() - client->answered_s > SILENCE_S;
+    double span_s = silent ? 0 : client->answered_s - client->answering_since_s;
+    pthread_mutex_unlock(&client->lock);
+    return span_s;
 }
 
 void kube_client_write_metrics(struct kube_client *client, struct buf *out)

@@ -1,5 +1,7 @@
 """`make test-faults`: how soon scheduling resumes after each fault, with the chart's own Leases."""
 
+import time
+
 from harness import ClusterTest, faults
 
 TARGET_S = 20
@@ -7,6 +9,16 @@ TARGET_S = 20
 
 class RecoveryTest(faults.Faults, ClusterTest):
     values = {"replicaCount": 2, "kubeScheduler": {"leaderElection": {"retryPeriod": "2s"}}}
+
+    def test_a_long_outage_earns_the_schedulers_no_back_off(self):
+        self.begin()
+        self.sandbox.plane.apiserver.kill()
+        self.sandbox.plane.controller_manager.kill()  # a real one exits on losing its Lease
+        time.sleep(100)
+        self.sandbox.plane.start()
+        restarts = [replica.scheduler.back_off_s for replica in self.replicas]
+        self.assertLessEqual(max(restarts), 10, "more than the leader's one restart")
+        self.end()
 
     def end(self):
         resumed_s = super().end()

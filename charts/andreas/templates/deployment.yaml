@@ -128,7 +128,7 @@ spec:
             - {name: scheduler, containerPort: 10259}
           # This asks andreas: beside an unready andreas, kube-scheduler must give up its Lease.
           livenessProbe:
-            httpGet: {path: /readyz, port: {{ .Values.metrics.port }}}
+            httpGet: {path: /healthz/scheduler, port: {{ .Values.metrics.port }}}
             initialDelaySeconds: 10
             periodSeconds: 2
             timeoutSeconds: 2

@@ -48,4 +48,7 @@ enum status kube_client_stream(struct kube_client *client, const struct kube_cal
 /* The pod's or the context's namespace, else "default". */
 const char *kube_client_namespace(const struct kube_client *client);
 
+/* For how long the server has served calls with no break of several seconds; 0 in an outage. */
+double kube_client_answering_s(struct kube_client *client);
+
 void kube_client_write_metrics(struct kube_client *client, struct buf *out);

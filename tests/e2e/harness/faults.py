@@ -61,6 +61,15 @@ class Faults:
         scheduler_leader(self).andreas.stop()
         self.end()
 
+    def test_starve_the_cache_beside_the_leading_scheduler(self):
+        self.begin(proxy=True)
+        starved = scheduler_leader(self)
+        self.proxy.inject("watch=", drop=True, token=starved.pod.token)
+        self.proxy.cut_watches()
+        self.wait(lambda: not starved.andreas.ready, "it to be unready")
+        self.end()
+        self.assertNotEqual(scheduler_leader(self), starved)
+
     def test_pause_the_leader_past_its_lease(self):
         self.begin()
         old = self.leader()

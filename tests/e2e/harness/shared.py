@@ -46,6 +46,7 @@ class SharedCluster:
     def revive(self):
         for replica in self.sandbox.replicas:
             for process in replica.containers.values():
+                process.back_off_s = 0
                 process.resume()
                 process.start()
 

@@ -81,5 +81,5 @@ class JobStream:
         for pod in test.api.items(test.path("pods")):
             test.assertIn("andreas.io/decision", pod["metadata"]["annotations"], "unplanned pod")
         for replica in test.replicas:
-            if replica.andreas.running:
+            if replica.andreas.ready:
                 test.wait_equal(lambda r=replica: r.metrics()("andreas_gpus", state="used"), 0)
