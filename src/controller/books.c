@@ -214,6 +214,8 @@ static bool close_batch(struct step *step, const char *namespace, const struct b
         task->record.booked = task->edited = true;
         if (task->entered)
             report_run(step, task);
+        else /* by an earlier leader, whose figures stand */
+            task->counted = task->record.accounts;
         if (task->gone && task->entered)
             roster_count(step, task);
     }

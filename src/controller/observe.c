@@ -196,7 +196,8 @@ static void watch_start(struct step *step, struct task *task)
         task->short_s = 0;
         return;
     }
-    task->short_s = task->short_s ? task->short_s : step->now_s;
+    if (!task->short_s) /* a new leader does not start the clock again */
+        task->short_s = task->record.running_s ? step->now_s : task->record.since_s;
     const struct config_pool *pool = claims_pool(step, task);
     double timeout_s = step->config->jobs.start_timeout_s + (pool ? 2 * pool->startup_s : 0);
     if (!step_due(step, task->short_s + timeout_s))

@@ -97,7 +97,7 @@ class PreemptionTest(ClusterTest):
     def test_a_job_is_resized_when_its_deadline_comes_closer(self):
         sizes = {"gpus": "1,4", "runtime": "V100:1=100h, V100:4=70h"}
         self.start_with_victim([node("gpu", V100, 4)], **sizes)
-        self.annotate("victim", deadline="80h", late_cost=10)
+        self.annotate("victim", deadline="70h", late_cost=10)
         self.wait_equal(lambda: [run.gpus for run in self.runs("victim")], [1, 4])
         self.wait_event("victim", "Resumes on 4 x V100")
 

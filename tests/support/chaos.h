@@ -1,0 +1,60 @@
+/* A whole cluster in memory and on one thread: an API server that fails on purpose, a Job
+ * controller, a kube-scheduler and kubelets, around the real cache, webhooks, verbs, controller and
+ * planner. Its kube-scheduler offers every node, so only andreas prevents over-commitment. */
+#pragma once
+
+#include "andreas/base/rng.h"
+#include "andreas/cluster/binder.h"
+#include "andreas/controller/controller.h"
+#include "andreas/server/admission.h"
+
+#define CHAOS_GPU "nvidia.com/gpu"
+#define CHAOS_TICK_S 5.0
+
+struct chaos {
+    struct rng rng;
+    double now_s;
+    double fault_share; /* of calls and of deliveries */
+    char broken[300];   /* the first invariant that failed, or "" */
+
+    /* The API server. A stored object is never changed, only replaced. */
+    json_t *objects[KIND_COUNT]; /* by name */
+    json_t *events[KIND_COUNT];  /* not yet delivered: [deleted, object] */
+    int version;
+    struct kube_api api;
+
+    /* The andreas process. Its stats outlive it, as a Prometheus counter's increase does. */
+    struct config *config;
+    struct sign_key key;
+    struct stats *stats;
+    struct signal_flag changed;
+    struct cache *cache;
+    struct controller *controller;
+    bool dead;
+    int lives;
+    double wake_s;
+};
+
+/* chaos_api.c */
+void chaos_init(struct chaos *world, uint64_t seed, struct config *config);
+void chaos_clear(struct chaos *world);
+bool chaos_chance(struct chaos *world, double share);
+void chaos_break(struct chaos *world, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+/* Each takes the reference to its JSON. Creation goes through the webhooks, and fails if the pod
+ * webhook cannot be reached. */
+bool chaos_create(struct chaos *world, enum object_kind kind, json_t *object);
+void chaos_patch(struct chaos *world, enum object_kind kind, const char *name, json_t *patch);
+void chaos_remove(struct chaos *world, enum object_kind kind, const char *name);
+void chaos_evict(struct chaos *world, const char *pod);
+
+/* chaos_actors.c */
+void chaos_run_jobs(struct chaos *world);
+void chaos_schedule(struct chaos *world);
+void chaos_run_pods(struct chaos *world);
+/* Restarts it if it is dead, delivers some events, and steps its controller. */
+void chaos_run_andreas(struct chaos *world);
+void chaos_fill(struct chaos *world, struct cache *cache, enum object_kind kind);
+
+int chaos_pod_gpus(const json_t *pod);
+bool chaos_pod_is_live(const json_t *pod);

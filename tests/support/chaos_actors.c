@@ -1,0 +1,224 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "andreas/base/json.h"
+#include "andreas/base/text.h"
+#include "andreas/cluster/placement.h"
+#include "andreas/cluster/pod.h"
+#include "chaos.h"
+
+enum {
+    MAX_NODES = 8
+};
+
+int chaos_pod_gpus(const json_t *pod)
+{
+    return (int)demand_of_container(json_array_get(json_at(pod, "spec.containers"), 0), CHAOS_GPU);
+}
+
+bool chaos_pod_is_live(const json_t *pod)
+{
+    return !json_at(pod, "status.containerStatuses");
+}
+
+struct headcount {
+    int active, succeeded, failed;
+    unsigned indexes; /* that have an active or a succeeded pod */
+};
+
+static struct headcount count_pods(struct chaos *world, const char *job, bool evict)
+{
+    struct headcount count = {0};
+    json_t *pods = json_copy(world->objects[KIND_POD]), *pod;
+    const char *name;
+    json_object_foreach (pods, name, pod) {
+        if (!text_equal(json_text_at(object_controller(pod), "name"), job) ||
+            json_at(pod, "metadata.deletionTimestamp"))
+            continue;
+        bool failed = text_equal(json_text_at(pod, "status.phase"), "Failed");
+        *(chaos_pod_is_live(pod) ? &count.active : failed ? &count.failed : &count.succeeded) += 1;
+        count.indexes |= failed ? 0 : 1U << json_int_at(pod, "index", 0);
+        if (evict && chaos_pod_is_live(pod))
+            chaos_evict(world, name);
+    }
+    json_decref(pods);
+    return count;
+}
+
+static void create_pod(struct chaos *world, const json_t *job, int index)
+{
+    const char *name = json_text_at(job, "metadata.name");
+    json_t *pod = json_deep_copy(json_at(job, "spec.template"));
+    json_object_set_new(pod, "index", json_integer(index));
+    json_put(pod, "metadata", "name", json_sprintf("%s-%d", name, world->version));
+    json_put(pod, "metadata", "namespace", json_string("team"));
+    json_put(pod, "metadata", "ownerReferences",
+             json_pack("[{ss ss ss sO sb}]", "apiVersion", "batch/v1", "kind", "Job", "name", name,
+                       "uid", json_at(job, "metadata.uid"), "controller", true));
+    if (json_at(job, "spec.completionMode"))
+        json_put(pod, "metadata.annotations", "batch.kubernetes.io/job-completion-index",
+                 json_sprintf("%d", index));
+    chaos_create(world, KIND_POD, pod);
+}
+
+static void run_job(struct chaos *world, const char *name, const json_t *job)
+{
+    bool suspended = json_true_at(job, "spec.suspend");
+    struct headcount count = count_pods(world, name, suspended);
+    int completions = json_int_at(job, "spec.completions", 1);
+    int room = suspended ? 0 : json_int_at(job, "spec.parallelism", 1) - count.active;
+    for (int index = 0; index < completions && room > 0; index++)
+        if (!(count.indexes & 1U << index)) {
+            create_pod(world, job, index);
+            room--;
+        }
+    bool complete = count.succeeded >= completions;
+    json_t *status =
+        json_pack("{si si s[{ss ss ss*}]}", "succeeded", count.succeeded, "failed", count.failed,
+                  "conditions", "type", complete ? "Complete" : "Suspended", "status",
+                  complete || suspended ? "True" : "False", "lastTransitionTime",
+                  complete ? timefmt_utc(world->now_s).text : NULL);
+    if (!suspended && !json_at(job, "status.startTime"))
+        json_object_set_new(status, "startTime", json_string(timefmt_utc(world->now_s).text));
+    chaos_patch(world, KIND_JOB, name, json_pack("{so}", "status", status));
+    if (complete && json_at(job, "spec.ttlSecondsAfterFinished"))
+        chaos_remove(world, KIND_JOB, name);
+}
+
+void chaos_run_jobs(struct chaos *world)
+{
+    json_t *jobs = json_copy(world->objects[KIND_JOB]), *job;
+    const char *name;
+    json_object_foreach (jobs, name, job)
+        if (!object_condition(job, "Complete") && !chaos_chance(world, world->fault_share))
+            run_job(world, name, job);
+    json_decref(jobs);
+}
+
+static void schedule_pod(struct chaos *world, const char *name, const json_t *pod)
+{
+    struct offer offers[MAX_NODES];
+    struct placement placement = {.pod = pod, .now_s = world->now_s, .offers = offers};
+    const char *node;
+    json_t *value;
+    json_object_foreach (world->objects[KIND_NODE], node, value)
+        if (!json_true_at(value, "spec.unschedulable"))
+            offers[placement.offer_count++] =
+                (struct offer){.name = node, .name_len = strlen(node)};
+    struct error err;
+    const struct offer *best = NULL;
+    if (placement_filter(world->cache, &placement, &err) == STATUS_OK &&
+        placement_prioritize(world->cache, &placement, &err) == STATUS_OK)
+        for (const struct offer *offer = offers; offer < offers + placement.offer_count; offer++)
+            best = !offer->refusal && (!best || offer->score > best->score) ? offer : best;
+    if (best)
+        binder_bind(&(struct binder){.cache = world->cache, .api = &world->api},
+                    &(struct bind_request){"team", name, json_text_at(pod, "metadata.uid"),
+                                           best->name, world->now_s},
+                    &err);
+    placement_clear(&placement);
+}
+
+void chaos_schedule(struct chaos *world)
+{
+    json_t *pods = json_copy(world->objects[KIND_POD]), *pod;
+    const char *name;
+    json_object_foreach (pods, name, pod)
+        if (!world->dead && !json_at(pod, "spec.nodeName") && !pod_has_gate(pod))
+            schedule_pod(world, name, pod);
+    json_decref(pods);
+}
+
+/* A pod's own field "ticks" says how long it runs. */
+static void run_pod(struct chaos *world, const char *name, const json_t *pod)
+{
+    double ends_s = json_number_at(pod, "status.endsAt", 0);
+    if (json_at(pod, "metadata.deletionTimestamp")) {
+        if (chaos_chance(world, 0.6))
+            chaos_remove(world, KIND_POD, name);
+    } else if (!ends_s) {
+        chaos_patch(world, KIND_POD, name,
+                    json_pack("{s{ss sf}}", "status", "phase", "Running", "endsAt",
+                              world->now_s + CHAOS_TICK_S * json_int_at(pod, "ticks", 1)));
+    } else if (world->now_s >= ends_s ||
+               (object_controller(pod) && chaos_chance(world, world->fault_share / 10))) {
+        chaos_patch(world, KIND_POD, name,
+                    json_pack("{s{ss s[{s{s{ss}}}]}}", "status", "phase",
+                              world->now_s >= ends_s ? "Succeeded" : "Failed", "containerStatuses",
+                              "state", "terminated", "finishedAt", timefmt_utc(world->now_s).text));
+    }
+}
+
+void chaos_run_pods(struct chaos *world)
+{
+    json_t *pods = json_copy(world->objects[KIND_POD]), *pod;
+    const char *name;
+    json_object_foreach (pods, name, pod)
+        if (json_at(pod, "spec.nodeName") && chaos_pod_is_live(pod))
+            run_pod(world, name, pod);
+    json_decref(pods);
+}
+
+void chaos_fill(struct chaos *world, struct cache *cache, enum object_kind kind)
+{
+    const char *name;
+    json_t *object;
+    cache_list_begin(cache, kind);
+    json_object_foreach (world->objects[kind], name, object)
+        cache_upsert(cache, kind, object);
+    cache_list_end(cache, kind);
+}
+
+static void relist(struct chaos *world, enum object_kind kind)
+{
+    json_array_clear(world->events[kind]);
+    chaos_fill(world, world->cache, kind);
+}
+
+/* Each watch keeps its order, but lags on its own, or loses its place (410) and lists again. */
+static void deliver(struct chaos *world, enum object_kind kind)
+{
+    json_t *events = world->events[kind];
+    if (json_array_size(events) && chaos_chance(world, world->fault_share / 2))
+        relist(world, kind);
+    while (json_array_size(events) && !chaos_chance(world, world->fault_share)) {
+        const json_t *event = json_array_get(events, 0);
+        (json_is_true(json_array_get(event, 0)) ? cache_remove : cache_upsert)(
+            world->cache, kind, json_array_get(event, 1));
+        json_array_remove(events, 0);
+    }
+}
+
+static void restart(struct chaos *world)
+{
+    controller_free(world->controller);
+    if (world->cache)
+        cache_free(world->cache);
+    world->cache = cache_new(world->config, &world->changed);
+    cache_set_key(world->cache, &world->key);
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        relist(world, kind);
+    cache_set_ready(world->cache, true);
+    world->controller = controller_new(&(struct controller_options){.cache = world->cache,
+                                                                    .urgent_api = &world->api,
+                                                                    .background_api = &world->api,
+                                                                    .stats = world->stats,
+                                                                    .writer = ++world->lives,
+                                                                    .webhooks = true});
+    world->dead = false;
+}
+
+void chaos_run_andreas(struct chaos *world)
+{
+    if (world->dead && chaos_chance(world, 2 * world->fault_share))
+        return;
+    if (world->dead)
+        restart(world);
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        deliver(world, kind);
+    binder_recheck(&(struct binder){.cache = world->cache, .api = &world->api});
+    bool changed = signal_flag_wait(&world->changed, 0);
+    signal_flag_lower(&world->changed);
+    if (changed || world->now_s >= world->wake_s)
+        world->wake_s = controller_step(world->controller, world->now_s, changed);
+}

@@ -1,0 +1,306 @@
+/* Seeded runs of a small cluster under faults (support/chaos.h). CHAOS_FIRST and CHAOS_SEEDS choose
+ * the seeds, and CHAOS_LOG=1 shows what andreas does. */
+#include "support/check.h"
+
+#include <stdlib.h>
+
+#include "andreas/base/json.h"
+#include "andreas/base/log.h"
+#include "andreas/base/text.h"
+#include "andreas/cluster/ledger.h"
+#include "andreas/cluster/pod.h"
+#include "support/chaos.h"
+
+enum {
+    JOBS = 4,
+    ARRIVAL_TICKS = 8,
+    FAULTY_TICKS = 24,
+    LAST_TICK = 400,
+    HALF_STARTED_TICKS = 12, /* once the faults are over; the start's time-out is four */
+    NODE_GPUS = 2,
+};
+
+static const char configuration[] =
+    "jobs: {startTimeout: 20s, stopTimeout: 10s, minRunTime: 5s, restartTime: 1s, heartbeat: 15s}\n"
+    "planner: {maxSteps: 300, starvationTime: 2m}\n";
+
+/* What the test itself has seen of one Job, or of the group of bare pods. */
+struct witness {
+    char name[8];
+    int arrival, gang;
+    bool is_group, checkpoints, vanishes, created;
+    int half_started;
+};
+
+struct run {
+    struct chaos world;
+    struct witness jobs[JOBS];
+    int tick;
+    bool faulty;
+};
+
+static json_t *node_named(const char *name, const char *product)
+{
+    return json_pack("{s{ss s{ss}} s{s{so ss ss}}}", "metadata", "name", name, "labels",
+                     "nvidia.com/gpu.product", product, "status", "allocatable", CHAOS_GPU,
+                     json_sprintf("%d", NODE_GPUS), "cpu", "8", "memory", "8Gi");
+}
+
+static void submit_group(struct chaos *world, struct witness *job, json_t *pod)
+{
+    json_put(pod, "metadata", "namespace", json_string("team"));
+    json_put(pod, "metadata.labels", "scheduling.x-k8s.io/pod-group", json_string(job->name));
+    json_put(pod, "metadata.annotations", "andreas.io/group-size", json_sprintf("%d", job->gang));
+    double fault_share = world->fault_share;
+    world->fault_share = 0;
+    for (int i = 0; i < job->gang; i++) {
+        json_put(pod, "metadata", "name", json_sprintf("%s-%d", job->name, i));
+        job->created = chaos_create(world, KIND_POD, json_deep_copy(pod));
+    }
+    world->fault_share = fault_share;
+    json_decref(pod);
+}
+
+static void submit(struct chaos *world, struct witness *job)
+{
+    int ticks = 1 + (int)rng_below(&world->rng, 6),
+        gpus = 1 + (int)rng_below(&world->rng, NODE_GPUS);
+    json_t *pod = json_pack("{si s{ss s[{so s{s{so}}}]}}", "ticks", ticks, "spec", "schedulerName",
+                            "andreas", "containers", "image", json_sprintf("%s", job->name),
+                            "resources", "limits", CHAOS_GPU, json_sprintf("%d", gpus));
+    if (job->is_group) {
+        submit_group(world, job, pod);
+        return;
+    }
+    bool urgent = chaos_chance(world, 0.5);
+    json_t *terms = json_pack("{so ss ss ss* ss*}", "andreas.io/runtime",
+                              json_sprintf("%ds", urgent ? 5 * ticks : 600), "andreas.io/deadline",
+                              urgent ? "30s" : "10h", "andreas.io/late-cost", "100",
+                              "andreas.io/checkpoint-interval", job->checkpoints ? "5s" : NULL,
+                              "andreas.io/gpus", chaos_chance(world, 0.5) ? "1,2" : NULL);
+    int pods = job->gang ? job->gang : 1 + (int)rng_below(&world->rng, 4) / 3;
+    json_t *spec =
+        json_pack("{sb si si ss* so}", "suspend", false, "parallelism", pods, "completions", pods,
+                  "completionMode", job->gang ? "Indexed" : NULL, "template", pod);
+    if (job->vanishes)
+        json_object_set_new(spec, "ttlSecondsAfterFinished", json_integer(0));
+    job->created = chaos_create(world, KIND_JOB,
+                                json_pack("{s{ss ss so} so}", "metadata", "name", job->name,
+                                          "namespace", "team", "annotations", terms, "spec", spec));
+}
+
+static void check_nodes(struct chaos *world)
+{
+    const char *node, *name;
+    json_t *value, *pod;
+    json_object_foreach (world->objects[KIND_NODE], node, value) {
+        int used = 0;
+        json_object_foreach (world->objects[KIND_POD], name, pod)
+            if (text_equal(json_text_at(pod, "spec.nodeName"), node) && chaos_pod_is_live(pod))
+                used += chaos_pod_gpus(pod);
+        if (used > NODE_GPUS)
+            chaos_break(world, "%s is over-committed", node);
+    }
+}
+
+struct pod_count {
+    int all, placed, succeeded;
+};
+
+static struct pod_count pods_of(const struct chaos *world, const struct witness *job)
+{
+    struct pod_count count = {0};
+    const char *name;
+    json_t *pod;
+    json_object_foreach (world->objects[KIND_POD], name, pod) {
+        if (!text_starts(name, job->name) || json_at(pod, "metadata.deletionTimestamp"))
+            continue;
+        count.all++;
+        count.placed += json_at(pod, "spec.nodeName") && chaos_pod_is_live(pod);
+        count.succeeded += text_equal(json_text_at(pod, "status.phase"), "Succeeded");
+    }
+    return count;
+}
+
+/* Returns whether it is over. A group that was rolled back has lost pods, as nothing remakes them.
+ */
+static bool check_job(struct run *run, struct witness *job)
+{
+    struct chaos *world = &run->world;
+    struct pod_count pods = pods_of(world, job);
+    bool half = pods.placed && pods.placed + pods.succeeded < job->gang;
+    job->half_started = half && run->tick > FAULTY_TICKS ? job->half_started + 1 : 0;
+    if (job->half_started > HALF_STARTED_TICKS)
+        chaos_break(world, "%s stays half started", job->name);
+    if (job->is_group)
+        return job->created && !pods.placed &&
+               (pods.succeeded == job->gang || pods.all < job->gang);
+
+    const json_t *object = json_object_get(world->objects[KIND_JOB], job->name);
+    struct record *record =
+        record_read(json_text_of(json_at(object, "metadata.annotations"), STATUS_ANNOTATION),
+                    &world->key, json_text_or_empty(object, "metadata.uid"));
+    double age_s = world->now_s - json_time_at(object, "metadata.creationTimestamp", 0);
+    if (record && record->accounts.run_s > age_s + 1)
+        chaos_break(world, "%s is charged for longer than it has existed", job->name);
+    if (record && record->accounts.restarts && !job->checkpoints && !run->faulty)
+        chaos_break(world, "%s has no checkpoints, yet was stopped", job->name);
+    bool over = job->created && (!object || (record && record->booked));
+    record_free(record);
+    return over;
+}
+
+static double metric_of(const struct buf *text, const char *line)
+{
+    return strtod(strstr(text->data, line) + strlen(line), NULL);
+}
+
+/* The ledger holds each job once, and the counters hold no more than the ledger. A Job that is
+ * deleted while no andreas runs is the stated window of loss. */
+static void check_books(struct run *run)
+{
+    struct chaos *world = &run->world;
+    struct ledger *ledger =
+        ledger_decode(json_object_get(world->objects[KIND_LEDGER], LEDGER_NAME), &world->key);
+    double succeeded = 0, kwh = 0, least = 0, most = 0;
+    for (size_t i = 0; i < ledger->day_count; i++) {
+        succeeded += ledger->days[i].succeeded;
+        kwh += ledger->days[i].kwh;
+    }
+    bool lossless = true;
+    for (const struct witness *job = run->jobs; job < run->jobs + JOBS; job++) {
+        bool losable = job->is_group || (job->vanishes && run->faulty);
+        least += !losable;
+        most += job->is_group ? job->gang : 1;
+        lossless &= !losable;
+    }
+    struct buf text = {0};
+    stats_write_metrics(world->stats, world->now_s, &text);
+    double counted_kwh = metric_of(&text, "\nandreas_energy_joules_total ") / JOULES_PER_KWH;
+    double finished = metric_of(&text, "{result=\"succeeded\"} ");
+    if (succeeded < least || succeeded > most || finished > most)
+        chaos_break(world, "%g jobs are in the ledger and %g counted, of %g to %g", succeeded,
+                    finished, least, most);
+    if (lossless &&
+        (counted_kwh > kwh * 1.001 + 1e-4 || (!run->faulty && counted_kwh < kwh * 0.999 - 1e-4)))
+        chaos_break(world, "%g kWh are counted, and %g in the ledger", counted_kwh, kwh);
+    buf_clear(&text);
+    object_drop(ledger);
+}
+
+static void check_cache(struct chaos *world)
+{
+    struct cache *fresh = cache_new(world->config, NULL);
+    cache_set_key(fresh, &world->key);
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        chaos_fill(world, fresh, kind);
+    struct buf kept = {0}, rebuilt = {0};
+    cache_write_metrics(world->cache, &kept);
+    cache_write_metrics(fresh, &rebuilt);
+    if (!text_equal(kept.data, rebuilt.data))
+        chaos_break(world, "the cache differs from one built afresh");
+    buf_clear(&kept);
+    buf_clear(&rebuilt);
+    cache_free(fresh);
+}
+
+static bool tick(struct run *run)
+{
+    static void (*const actors[])(struct chaos *) = {chaos_run_andreas, chaos_run_jobs,
+                                                     chaos_schedule, chaos_run_pods};
+    struct chaos *world = &run->world;
+    world->now_s += CHAOS_TICK_S;
+    if (run->tick == FAULTY_TICKS)
+        world->fault_share = 0;
+    chaos_patch(
+        world, KIND_NODE, "b",
+        json_pack("{s{sb}}", "spec", "unschedulable", chaos_chance(world, world->fault_share / 2)));
+    for (struct witness *job = run->jobs; job < run->jobs + JOBS; job++)
+        if (!job->created && run->tick >= job->arrival)
+            submit(world, job);
+    size_t first = world->fault_share ? rng_below(&world->rng, 4) : 0;
+    for (size_t i = 0; i < 4; i++) {
+        actors[(first + i) % 4](world);
+        check_nodes(world);
+    }
+    bool over = true;
+    for (struct witness *job = run->jobs; job < run->jobs + JOBS; job++)
+        over &= check_job(run, job);
+    return over;
+}
+
+static void set_up(struct run *run, uint64_t seed, struct config *config)
+{
+    *run = (struct run){0};
+    struct chaos *world = &run->world;
+    chaos_init(world, seed, config);
+    chaos_create(world, KIND_NODE, node_named("a", "Tesla-V100"));
+    chaos_create(world, KIND_NODE, node_named("b", "Tesla-V100"));
+    if (chaos_chance(world, 0.3))
+        chaos_create(world, KIND_NODE, node_named("c", "Tesla-T4"));
+    chaos_run_andreas(world);
+    run->faulty = chaos_chance(world, 0.95);
+    world->fault_share = run->faulty ? rng_between(&world->rng, 0.05, 0.35) : 0;
+    for (int i = 0; i < JOBS; i++) {
+        struct witness *job = &run->jobs[i];
+        snprintf(job->name, sizeof job->name, "job%d", i);
+        job->arrival = (int)rng_below(&world->rng, ARRIVAL_TICKS);
+        job->gang = chaos_chance(world, 0.3) ? 2 : 0;
+        job->is_group = job->gang && chaos_chance(world, 0.3);
+        job->checkpoints = chaos_chance(world, 0.6);
+        job->vanishes = chaos_chance(world, 0.1);
+    }
+}
+
+static uint64_t setting(const char *name, uint64_t fallback)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : fallback;
+}
+
+static void invariants_hold_under_faults(void **state)
+{
+    (void)state;
+    struct config *config;
+    struct error err;
+    log_set_level(setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
+    assert_ok(config_parse("chaos", configuration, strlen(configuration), &config, &err), &err);
+    uint64_t first = setting("CHAOS_FIRST", 1), seeds = setting("CHAOS_SEEDS", 300);
+    long failures = 0, restarts = 0, preemptions = 0, time_outs = 0;
+    for (uint64_t seed = first; seed < first + seeds && failures < 10; seed++) {
+        struct run run;
+        struct chaos *world = &run.world;
+        set_up(&run, seed, config);
+        while (!tick(&run) && !*world->broken)
+            if (++run.tick == LAST_TICK)
+                chaos_break(world, "a job is stranded");
+        world->fault_share = 0;
+        for (int i = 0; i < 3; i++)
+            tick(&run);
+        chaos_run_andreas(world);
+        check_books(&run);
+        check_cache(world);
+        if (*world->broken)
+            print_error("seed %llu, tick %d: %s\n", (unsigned long long)seed, run.tick,
+                        world->broken);
+        struct buf text = {0};
+        stats_write_metrics(world->stats, world->now_s, &text);
+        failures += *world->broken != 0;
+        restarts += world->lives - 1;
+        preemptions += (long)metric_of(&text, "\nandreas_preemptions_total ");
+        time_outs += (long)metric_of(&text, "\nandreas_start_timeouts_total ");
+        buf_clear(&text);
+        chaos_clear(world);
+    }
+    config_drop(config);
+    print_message("%llu seeds: %ld restarts, %ld preemptions, %ld starts timed out\n",
+                  (unsigned long long)seeds, restarts, preemptions, time_outs);
+    assert_int_equal(failures, 0);
+    assert_true(seeds < 100 || (restarts && preemptions && time_outs));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(invariants_hold_under_faults)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
