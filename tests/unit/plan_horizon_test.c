@@ -9,12 +9,14 @@ static struct world *const w = &world;
 
 static int set_up(void **state)
 {
+    (void)state;
     world_init(w);
     return 0;
 }
 
 static int tear_down(void **state)
 {
+    (void)state;
     world_clear(w);
     return 0;
 }
@@ -26,6 +28,7 @@ static double from_now(double time_s)
 
 static void a_lone_job_on_one_price_starts_at_once(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     world_job(w, 1, 2 * HOUR, 12 * HOUR);
     const struct plan_job *plan = world_plan(w);
@@ -38,6 +41,7 @@ static void a_lone_job_on_one_price_starts_at_once(void **state)
 
 static void slack_waits_for_cheap_hours_at_any_scale(void **state)
 {
+    (void)state;
     static const double scales[][2] = {{HOUR, 1}, {1, 1}, {HOUR, 1e6}, {2, 1e-6}};
     for (size_t i = 0; i < 4; i++) {
         double unit_s = scales[i][0], money = scales[i][1];
@@ -60,6 +64,7 @@ static void slack_waits_for_cheap_hours_at_any_scale(void **state)
 
 static void a_wait_must_save_more_than_the_threshold(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     world_price(w, 5 * HOUR, 0.1);
     world_job(w, 1, 2 * HOUR, 12 * HOUR);
@@ -71,6 +76,7 @@ static void a_wait_must_save_more_than_the_threshold(void **state)
 
 static void a_job_without_a_deadline_never_waits_beside_room(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     world_price(w, 60, -0.5);
     world_job(w, 1, 2 * HOUR, INFINITY)->preemptible = true;
@@ -79,6 +85,7 @@ static void a_job_without_a_deadline_never_waits_beside_room(void **state)
 
 static void free_electricity_still_starts_jobs(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_price(w, -1, 0);
     world_job(w, 1, HOUR, 12 * HOUR)->late_cost_per_s = 0;
@@ -87,6 +94,7 @@ static void free_electricity_still_starts_jobs(void **state)
 
 static void a_job_waits_to_share_a_node(void **state)
 {
+    (void)state;
     world_node(w, 0, 2);
     world_job(w, 1, HOUR, 12 * HOUR);
     world_job(w, 1, HOUR, 3 * HOUR)->not_before_s = WORLD_NOW_S + 2 * HOUR;
@@ -98,6 +106,7 @@ static void a_job_waits_to_share_a_node(void **state)
 
 static void speeds_are_mixed_to_end_on_time(void **state)
 {
+    (void)state;
     world_node(w, 0, 2)->power.base_watts = 0;
     struct snapshot_job *job = world_job(w, 1, 10 * HOUR, 8 * HOUR);
     world_config(w, job, 0, 2, 6 * HOUR);
@@ -114,6 +123,7 @@ static void speeds_are_mixed_to_end_on_time(void **state)
 
 static void uncertain_run_times_get_a_margin(void **state)
 {
+    (void)state;
     world_node(w, 0, 2)->power.base_watts = 0;
     struct snapshot_job *job = world_job(w, 1, 10 * HOUR, 10.1 * HOUR);
     world_config(w, job, 0, 2, 5.5 * HOUR);
@@ -128,6 +138,7 @@ static void uncertain_run_times_get_a_margin(void **state)
 
 static void an_urgent_job_stops_only_what_may_be_stopped(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     struct snapshot_job *slack = world_job(w, 1, 10 * HOUR, 100 * HOUR);
     world_place(w, slack, 0);
@@ -150,6 +161,7 @@ static void an_urgent_job_stops_only_what_may_be_stopped(void **state)
 
 static void under_overload_the_cheaper_job_is_late(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_job(w, 1, HOUR, HOUR);
     world_job(w, 1, HOUR, 1.1 * HOUR)->late_cost_per_s *= 5;
@@ -158,6 +170,7 @@ static void under_overload_the_cheaper_job_is_late(void **state)
 
 static void a_running_job_pauses_through_a_price_peak(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_price(w, HOUR, 2);
     world_price(w, 3 * HOUR, 0.2);
@@ -178,6 +191,7 @@ static void a_running_job_pauses_through_a_price_peak(void **state)
 
 static void unsaved_work_keeps_a_job_where_it_is(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_node(w, 0, 1)->power.base_watts = 300;
     struct snapshot_job *job = world_job(w, 1, 4 * HOUR, 24 * HOUR);
@@ -193,6 +207,7 @@ static void unsaved_work_keeps_a_job_where_it_is(void **state)
 
 static void only_stoppable_jobs_leave_an_evacuated_node(void **state)
 {
+    (void)state;
     world_node(w, 0, 2);
     world_node(w, 0, 2);
     world_place(w, world_job(w, 1, HOUR, 9 * HOUR), 0);
@@ -209,6 +224,7 @@ static void only_stoppable_jobs_leave_an_evacuated_node(void **state)
 /* Node 0 is spoilt in one way, and the job must take node 1. */
 static void nodes_are_told_apart(void **state)
 {
+    (void)state;
     static const bool second_only[] = {false, true};
     for (int flaw = 0; flaw < 9; flaw++) {
         world_clear(w);
@@ -232,6 +248,7 @@ static void nodes_are_told_apart(void **state)
 
 static void a_node_woken_by_others_is_cheaper(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     world_node(w, 0, 4)->held_gpus = 1;
     world_job(w, 1, HOUR, 2 * HOUR);
@@ -240,6 +257,7 @@ static void a_node_woken_by_others_is_cheaper(void **state)
 
 static void a_jobs_own_watts_count(void **state)
 {
+    (void)state;
     world_node(w, 0, 2);
     world_node(w, 1, 2);
     struct snapshot_job *job = world_job(w, 1, HOUR, 9 * HOUR);
@@ -251,6 +269,7 @@ static void a_jobs_own_watts_count(void **state)
 
 static void waiting_jobs_get_reasons(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     world_node(w, 1, 4)->held_gpus = 4;
     w->quotas[0].gpus = 1;
@@ -272,6 +291,7 @@ static void waiting_jobs_get_reasons(void **state)
 
 static void a_gang_takes_one_switch_or_waits_for_it(void **state)
 {
+    (void)state;
     for (int n = 0; n < 6; n++)
         world_node(w, 0, 8)->domain[SPAN_SWITCH] = 10 + n % 3;
     w->nodes[0].held_gpus = w->nodes[1].held_gpus = 1;
@@ -290,6 +310,7 @@ static void a_gang_takes_one_switch_or_waits_for_it(void **state)
 
 static void a_wide_job_is_not_starved_by_urgent_narrow_ones(void **state)
 {
+    (void)state;
     world_node(w, 0, 4);
     w->snap.starvation_s = 2 * HOUR;
     world_place(w, world_job(w, 1, HOUR, HOUR), 0);
@@ -309,6 +330,7 @@ static void a_wide_job_is_not_starved_by_urgent_narrow_ones(void **state)
 
 static void jobs_without_deadlines_do_not_stop_each_other(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_place(w, world_job(w, 1, 50 * HOUR, INFINITY), 0);
     w->jobs[0].preemptible = true;
@@ -318,6 +340,7 @@ static void jobs_without_deadlines_do_not_stop_each_other(void **state)
 
 static void a_plan_survives_renumbered_nodes(void **state)
 {
+    (void)state;
     world_node(w, 0, 1);
     world_node(w, 0, 1);
     world_job(w, 1, HOUR, HOUR);

@@ -7,6 +7,7 @@ static struct world *const w = &world;
 
 static void names_parse_in_any_case(void **state)
 {
+    (void)state;
     enum policy policy;
     assert_true(policy_parse("EDF", &policy));
     assert_string_equal(policy_name(policy), "edf");
@@ -15,6 +16,7 @@ static void names_parse_in_any_case(void **state)
 
 static void each_policy_serves_another_job_first(void **state)
 {
+    (void)state;
     static const enum policy policies[] = {POLICY_FIFO, POLICY_EDF, POLICY_PRIORITY, POLICY_GREEDY};
     for (int first = 0; first < 4; first++) {
         world_init(w);
@@ -32,6 +34,7 @@ static void each_policy_serves_another_job_first(void **state)
 
 static void the_cheapest_timely_configuration_wins_else_the_fastest(void **state)
 {
+    (void)state;
     static const double due_hours[] = {12, 7, 1};
     for (size_t config = 0; config < 3; config++) {
         world_init(w);
@@ -47,6 +50,7 @@ static void the_cheapest_timely_configuration_wins_else_the_fastest(void **state
 
 static void only_the_greedy_policies_preempt(void **state)
 {
+    (void)state;
     for (enum policy policy = POLICY_RG; policy < POLICY_COUNT; policy++) {
         world_init(w);
         w->request.policy = policy;
@@ -62,6 +66,7 @@ static void only_the_greedy_policies_preempt(void **state)
 /* Greedy gives the only GPU of type 0 to the job that could also use type 1. */
 static void rg_finds_an_order_that_greedy_misses(void **state)
 {
+    (void)state;
     for (enum policy policy = POLICY_RG; policy <= POLICY_GREEDY; policy++) {
         world_init(w);
         w->request.policy = policy;

@@ -124,6 +124,7 @@ static uint64_t seed_in_progress;
 
 static void limits_hold_jobs_end_and_unchanged_input_changes_nothing(void **state)
 {
+    (void)state;
     const char *wanted = getenv("PLAN_SEEDS");
     uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 100;
     for (seed_in_progress = 1; seed_in_progress <= seeds; seed_in_progress++) {
@@ -135,6 +136,7 @@ static void limits_hold_jobs_end_and_unchanged_input_changes_nothing(void **stat
 
 static int report_seed(void **state)
 {
+    (void)state;
     if (seed_in_progress)
         fprintf(stderr, "failed at seed %llu under %s\n", (unsigned long long)seed_in_progress,
                 policy_name(w->request.policy));

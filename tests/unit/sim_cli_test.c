@@ -54,11 +54,13 @@ static double figure(const char *flags, const char *key)
 
 static int set_up(void **state)
 {
+    (void)state;
     return chdir(scratch_dir()) || run("generate --nodes 3 --jobs 12 --load 2 -o in.json");
 }
 
 static void compare_prints_every_policy_and_writes_the_files(void **state)
 {
+    (void)state;
     assert_int_equal(run("simulate in.json --compare --schedule s.csv --report r.html"), 0);
     assert_contains(output.data, "\nhorizon ");
     assert_contains(output.data, "\npriority ");
@@ -71,6 +73,7 @@ static void compare_prints_every_policy_and_writes_the_files(void **state)
 
 static void what_if_flags_change_the_cost(void **state)
 {
+    (void)state;
     double kwh = figure("--policy edf", "energy_kwh");
     assert_near(figure("--policy edf --price 2", "energy"), 2 * kwh, 1e-6);
     assert_true(figure("--policy edf --nodes a100=9", "end_s") < figure("--policy edf", "end_s"));
@@ -82,6 +85,7 @@ static void what_if_flags_change_the_cost(void **state)
 
 static void mistakes_are_named(void **state)
 {
+    (void)state;
     static const struct {
         const char *line;
         int status;

@@ -27,6 +27,7 @@ static enum status parse_edited(const char *from, const char *to, struct instanc
 
 static void errors_name_the_item_and_the_field(void **state)
 {
+    (void)state;
     static const char *const cases[][3] = {
         {"'epochs': 3", "'epochs': -3", "in.json: job \"j1\".epochs: -3 is not between"},
         {"'epochs': 3,", "", "job \"j1\".epochs: is missing"},
@@ -57,6 +58,7 @@ static void errors_name_the_item_and_the_field(void **state)
 
 static void a_byte_order_mark_and_absent_options_are_fine(void **state)
 {
+    (void)state;
     struct instance instance;
     struct error err;
     assert_ok(parse_edited("{", "\xEF\xBB\xBF{", &instance, &err), &err);
@@ -71,6 +73,7 @@ static void a_byte_order_mark_and_absent_options_are_fine(void **state)
 
 static void what_is_written_reads_back_the_same(void **state)
 {
+    (void)state;
     for (int i = 0; i < 2 * GENERATE_KINDS; i++) {
         struct generate_options options = generate_defaults(i / 2);
         options.nodes = i % 2 ? 1 : options.nodes;

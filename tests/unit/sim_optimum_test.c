@@ -84,6 +84,7 @@ static struct instance draw_instance(uint64_t seed)
 
 static void horizon_is_near_the_optimum(void **state)
 {
+    (void)state;
     double mean_gap = 0, worst_gap = 0;
     int optimal = 0;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {

@@ -80,6 +80,7 @@ static void check_job(const struct instance *instance, const struct sim_result *
 
 static void every_policy_gives_a_feasible_schedule(void **state)
 {
+    (void)state;
     for (uint64_t seed = 1; seed <= 6; seed++) {
         struct instance instance = generated(seed % GENERATE_KINDS, seed);
         double bound = instance_lower_bound(&instance), delay_s = seed > 3 ? 20 : 0;
@@ -115,6 +116,7 @@ static void assert_same_until(const struct sim_result *a, const struct sim_resul
 
 static void decisions_depend_on_the_seed_and_the_past_alone(void **state)
 {
+    (void)state;
     for (enum policy policy = 0; policy < POLICY_COUNT; policy++) {
         struct instance instance = generated(policy % 2 ? GENERATE_PAPER : GENERATE_MIXED, 4);
         struct sim_options options = {.policy = policy, .seed = 7};
@@ -146,6 +148,7 @@ static double horizon_total(const struct instance *instance)
 
 static void horizon_beats_the_papers_greedy_at_any_scale(void **state)
 {
+    (void)state;
     struct instance instance = generated(GENERATE_MIXED, 4);
     struct sim_result greedy = replay(&instance, (struct sim_options){.policy = POLICY_GREEDY});
     double total = horizon_total(&instance);
@@ -189,6 +192,7 @@ static struct instance tiny(void)
 
 static void delays_make_a_job_late_but_draw_nothing(void **state)
 {
+    (void)state;
     struct instance instance = tiny();
     struct sim_result result = replay(&instance, (struct sim_options){.start_delay_s = 1800});
     assert_near(result.cost.energy, 10, 1e-9);
@@ -200,6 +204,7 @@ static void delays_make_a_job_late_but_draw_nothing(void **state)
 
 static void a_fault_loses_the_work_since_the_last_checkpoint(void **state)
 {
+    (void)state;
     struct instance instance = tiny();
     *MEM_PUSH(instance.faults, instance.fault_count) = (struct instance_fault){0, 9000, 1e6};
     assert_near(horizon_total(&instance), 12.6 + 2 * 2.6, 1e-6);
@@ -210,6 +215,7 @@ static void a_fault_loses_the_work_since_the_last_checkpoint(void **state)
 
 static void knowledge_of_faults_and_speeds_picks_the_better_node(void **state)
 {
+    (void)state;
     struct instance instance = tiny();
     instance.jobs[0].submit_s = 100;
     *MEM_PUSH(instance.faults, instance.fault_count) = (struct instance_fault){0, 0, 50};
@@ -228,6 +234,7 @@ static void knowledge_of_faults_and_speeds_picks_the_better_node(void **state)
 
 static void names_stay_text_in_the_page_and_the_schedule(void **state)
 {
+    (void)state;
     struct instance instance = tiny();
     char **names[] = {&instance.name,          &instance.jobs[0].name,      &instance.nodes[0].name,
                       &instance.types[0].name, &instance.workloads[0].name, &instance.source};

@@ -1,5 +1,6 @@
 #include "improve.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
@@ -151,6 +152,7 @@ static void order_tasks(struct agenda *agenda, struct move *move)
     bool by_slack = rng_below(&agenda->rng, 2);
     for (size_t i = first; i + 1 < move->count; i++) {
         size_t next = by_slack ? i : i + rng_below(&agenda->rng, move->count - i);
+        assert(next < move->count);
         for (size_t k = i + 1; by_slack && k < move->count; k++)
             if (move->tasks[k]->deadline_s - move->tasks[k]->shortest_s <
                 move->tasks[next]->deadline_s - move->tasks[next]->shortest_s)
@@ -179,7 +181,7 @@ static bool reroute(struct agenda *agenda, struct router *router, struct move *m
 
 static bool try_move(struct agenda *agenda, struct router *router, struct move *move)
 {
-    double gain = 0, still_to_pay = 0, least_gain = 0, costs[CAPACITY];
+    double gain = 0, still_to_pay = 0, least_gain = 0, costs[CAPACITY] = {0};
     for (size_t i = 0; i < move->count; i++) {
         struct task *task = move->tasks[i];
         move->before[i] = task->route;

@@ -246,10 +246,12 @@ static double first_hopeful_start(struct router *router, size_t config)
     const struct prospect *prospect = &task->prospects[config];
     if (task->pinned || beaten(router, prospect->least_cost, task->release_s))
         return INFINITY;
-    if (router->mode == ROUTER_NOW || !task->job->quota)
+    if (!task->job->quota)
         return task->release_s;
     double from_s =
         quota_earliest(router, &(struct site){.config = config}, task->release_s, prospect->run_s);
+    if (router->mode == ROUTER_NOW && from_s > 0)
+        return INFINITY;
     double least_cost =
         prospect->least_energy + task->wait_cost_per_s * from_s +
         task->late_cost_per_s * greater(0, from_s + prospect->run_s - task->deadline_s);
