@@ -39,6 +39,33 @@ resources:
 metrics:
   port: 9090
 
+# These two need the Prometheus Operator. `labels` are those that its Prometheus selects by, and
+# `namespace` defaults to the release's.
+serviceMonitor:
+  enabled: false
+  namespace: ""
+  labels: {}
+  interval: 30s
+  scrapeTimeout: 10s
+  honorLabels: false
+  relabelings: []
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  namespace: ""
+  labels: {}
+  # Added to every alert, for routing.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you publish docs/sre.md. Each alert then links to its section.
+  runbookUrl: ""
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+
 planPage:
   enabled: true
   port: 8890
