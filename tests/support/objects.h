@@ -1,0 +1,8 @@
+/* Kubernetes objects and configurations from short YAML. Bad text fails the test. */
+#pragma once
+
+#include "andreas/cluster/object.h"
+
+json_t *yaml_object(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* With a key of zeros. Release with cache_drop_decoder(). */
+struct decoder decoder_for(const char *configuration);

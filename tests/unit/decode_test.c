@@ -1,0 +1,209 @@
+#include "support/check.h"
+
+#include <stdlib.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/cluster/cache.h"
+#include "andreas/cluster/constraints.h"
+#include "andreas/cluster/job.h"
+#include "support/objects.h"
+
+#define GPUS(n) "resources: {limits: {nvidia.com/gpu: '" n "'}}"
+#define CPU(n) "resources: {requests: {cpu: '" n "'}}"
+
+static void requests_are_counted_as_kubernetes_counts_them(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name, *spec;
+        int gpus;
+        int64_t cpu_milli;
+    } cases[] = {
+        {"containers add up", "containers: [{" GPUS("1") "}, {" GPUS("2") "}]", 3, 0},
+        {"init containers do not",
+         "initContainers: [{" GPUS("1") "}, {" GPUS("1") "}, {" GPUS("1") "}], containers: [{" GPUS(
+             "1") "}]",
+         1, 0},
+        {"a large init container",
+         "initContainers: [{" GPUS("4") "}], containers: [{" GPUS("1") "}]", 4, 0},
+        {"a sidecar runs beside later init containers",
+         "initContainers: [{restartPolicy: Always, " CPU("1") "}, {" CPU(
+             "3") "}], containers: [{" CPU("1") "}]",
+         0, 4000},
+        {"but not beside earlier ones",
+         "initContainers: [{" CPU("3") "}, {restartPolicy: Always, " CPU(
+             "1") "}], containers: [{" CPU("1") "}]",
+         0, 3000},
+        {"overhead", "overhead: {cpu: 250m}, containers: [{" CPU("0.5") "}]", 0, 750},
+        {"pod-level requests win", CPU("2") ", containers: [{" CPU("1") "}]", 0, 2000},
+        {"a request wins over a limit",
+         "containers: [{resources: {requests: {cpu: '1'}, limits: {cpu: '2'}}}]", 0, 1000},
+        {"1k", "containers: [{" GPUS("1k") "}]", 1000, 0},
+        {"1Ki", "containers: [{" GPUS("1Ki") "}]", 1024, 0},
+        {"1000m", "containers: [{" GPUS("1000m") "}]", 1, 0},
+        {"1e1", "containers: [{" GPUS("1e1") "}]", 10, 0},
+        {"overflow", "containers: [{" GPUS("9E") "}, {" GPUS("9Ei") "}]", 1 << 20, 0},
+        {"a bookmark", "containers: null", 0, 0},
+    };
+    struct decoder decoder = decoder_for("");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *spec = yaml_object("{%s}", cases[i].spec);
+        struct demand demand = demand_read(spec, decoder.config);
+        if (demand_gpus(&demand) != cases[i].gpus || demand.cpu_milli != cases[i].cpu_milli)
+            fail_msg("%s: %d GPUs, %lld mCPU", cases[i].name, demand_gpus(&demand),
+                     (long long)demand.cpu_milli);
+        demand_clear(&demand);
+        json_decref(spec);
+    }
+    cache_drop_decoder(&decoder);
+}
+
+static void gpus_are_identified(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *labels, *resource, *type;
+    } cases[] = {
+        {"nvidia.com/gpu.product: Tesla-T4", "nvidia.com/gpu", "T4"},
+        {"nvidia.com/gpu.product: NVIDIA-T400-4GB", "nvidia.com/gpu", "NVIDIA-T400-4GB"},
+        {"nvidia.com/gpu.product: Tesla-T4-SHARED, nvidia.com/gpu.replicas: '4'", "nvidia.com/gpu",
+         "T4-SHARED"},
+        {"nvidia.com/gpu.product: Tesla-T4, nvidia.com/gpu.replicas: '4'", "nvidia.com/gpu.shared",
+         "T4-SHARED"},
+        {"nvidia.com/gpu.product: A100-SXM4-40GB-MIG-1g.5gb", "nvidia.com/gpu", "A100-MIG-1g.5gb"},
+        {"nvidia.com/gpu.product: A100-SXM4-40GB", "nvidia.com/mig-3g.20gb", "A100-MIG-3g.20gb"},
+        {"cloud.google.com/gke-accelerator: nvidia-l4", "nvidia.com/gpu", "L4"},
+        {"karpenter.k8s.aws/instance-gpu-name: t4", "nvidia.com/gpu", "T4"},
+        {"node.kubernetes.io/instance-type: p3.8xlarge", "nvidia.com/gpu", "V100"},
+        {"amd.com/gpu.product-name: AMD_Instinct_MI300X_OAM", "amd.com/gpu", "MI300X"},
+        {"nvidia.com/gpu.product: House-Special", "example.com/accelerator", "Special"},
+        {"nvidia.com/gpu.product: House-Special-SHARED", "nvidia.com/gpu", "Special-SHARED"},
+        {"zone: a", "nvidia.com/gpu", "unknown"},
+    };
+    struct decoder decoder =
+        decoder_for("{gpuTypes: [{name: Special, products: [House-Special]}], "
+                    "gpuResources: ['nvidia.com/*', amd.com/gpu, example.com/accelerator]}");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *json =
+            yaml_object("{metadata: {labels: {%s}}, status: {allocatable: {%s: '2', cpu: '4'}}}",
+                        cases[i].labels, cases[i].resource);
+        struct node *node = node_decode(json, &decoder);
+        assert_int_equal(node->gpu_kinds, 1);
+        assert_string_equal(node->gpus[0].type.name, cases[i].type);
+        object_drop(node);
+        json_decref(json);
+    }
+    cache_drop_decoder(&decoder);
+}
+
+#define TOLERANT "tolerations: [{key: team, value: ml}]"
+#define REQUIRES(terms)                                                                            \
+    TOLERANT ", affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "        \
+             "{nodeSelectorTerms: [" terms "]}}}"
+#define TERM(key, test, values)                                                                    \
+    "{matchExpressions: [{key: " key ", operator: " test ", values: [" values "]}]}"
+
+static void constraints_select_nodes(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *spec;
+        bool allowed;
+    } cases[] = {
+        {"", false},
+        {TOLERANT, true},
+        {"tolerations: [{operator: Exists}]", true},
+        {"tolerations: [{key: team, value: web}]", false},
+        {"tolerations: [{key: team, operator: Exists, effect: NoExecute}]", false},
+        {TOLERANT ", nodeSelector: {zone: a}", true},
+        {TOLERANT ", nodeSelector: {zone: a, disk: ssd}", false},
+        {REQUIRES(TERM("zone", "In", "b") ", " TERM("zone", "In", "a")), true},
+        {REQUIRES(TERM("zone", "NotIn", "a")), false},
+        {REQUIRES(TERM("disk", "NotIn", "ssd")), true},
+        {REQUIRES(TERM("disk", "Exists", "")), false},
+        {REQUIRES(TERM("cores", "Gt", "'8'")), true},
+        {REQUIRES(TERM("zone", "Lt", "'8'")), false},
+        {REQUIRES("{matchFields: [{key: metadata.name, operator: In, values: [gpu]}]}"), true},
+        {REQUIRES("{}"), false},
+    };
+    struct decoder decoder = decoder_for("");
+    json_t *json = yaml_object(
+        "{metadata: {name: gpu, labels: {zone: a, cores: '16'}}, spec: {taints: "
+        "[{key: team, value: ml, effect: NoSchedule}, {key: soft, effect: PreferNoSchedule}]}}");
+    struct node *node = node_decode(json, &decoder);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *spec = yaml_object("{%s}", cases[i].spec);
+        char *text = constraints_text(spec, "nvidia.com/gpu", decoder.config);
+        json_t *constraints = json_loads(text, 0, NULL);
+        if (constraints_allow(constraints, node) != cases[i].allowed)
+            fail_msg("%s", cases[i].spec);
+        json_decref(constraints);
+        json_decref(spec);
+        free(text);
+    }
+    object_drop(node);
+    json_decref(json);
+    cache_drop_decoder(&decoder);
+}
+
+static void a_job_is_suspended_gated_or_left_to_the_verbs(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *metadata, *gpus;
+        enum job_control control;
+    } cases[] = {
+        {"", "1", CONTROL_SUSPEND},
+        {"", "0", CONTROL_NONE},
+        {"ownerReferences: [{kind: CronJob, controller: true}]", "1", CONTROL_SUSPEND},
+        {"ownerReferences: [{kind: JobSet, controller: true}]", "1", CONTROL_GATE},
+        {"ownerReferences: [{kind: Workflow}]", "1", CONTROL_SUSPEND},
+        {"labels: {kueue.x-k8s.io/queue-name: main}", "1", CONTROL_NONE},
+    };
+    struct decoder decoder = decoder_for("kueue: {enabled: true}");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        json_t *json = yaml_object(
+            "{metadata: {%s}, spec: {template: {spec: {schedulerName: andreas, containers: [{" GPUS(
+                "%s") "}]}}}}",
+            cases[i].metadata, cases[i].gpus);
+        struct job *job = job_decode(json, &decoder);
+        assert_int_equal(job->control, cases[i].control);
+        object_drop(job);
+        json_decref(json);
+    }
+    cache_drop_decoder(&decoder);
+}
+
+static void a_bad_configuration_names_the_line_and_the_key(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"energy:\n  pue: 1.2\n  pricePerKwh: 1\n", "andreas.yaml:3: energy.pricePerKwh"},
+        {"jobs:\n  minRunTime: 10\n", "andreas.yaml:2: jobs.minRunTime"},
+        {"planner: {policy: fastest}", "horizon, rg"},
+        {"gpuTypes:\n- name: A\n- name: a\n", "andreas.yaml:3: gpuTypes[1].name"},
+        {"scalingPools: [{name: p, gpuType: V100, maxNodes: 2}]", "gpusPerNode: is required"},
+        {"namespaces: [{name: a, maxGpus: -1}]", "namespaces[0].maxGpus"},
+        {"energy: {pue: 1\n", "andreas.yaml:"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct config *config;
+        struct error err;
+        assert_int_equal(
+            config_parse("andreas.yaml", cases[i][0], strlen(cases[i][0]), &config, &err),
+            STATUS_INVALID);
+        assert_contains(err.text, cases[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(requests_are_counted_as_kubernetes_counts_them),
+        cmocka_unit_test(gpus_are_identified),
+        cmocka_unit_test(constraints_select_nodes),
+        cmocka_unit_test(a_job_is_suspended_gated_or_left_to_the_verbs),
+        cmocka_unit_test(a_bad_configuration_names_the_line_and_the_key),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
