@@ -73,7 +73,9 @@ class ClusterTest(unittest.TestCase):
                 lines += [f"  event: {message}" for message in self.events(name)[-5:]]
         except (OSError, ValueError) as error:
             lines.append(repr(error))
-        return "\n".join([*lines[:60], "--- andreas", *self.log().splitlines()[-40:]])
+        log = sorted(self.log().splitlines())  # by time, over the replicas
+        troubles = [line for line in log[:-40] if '"level":"warn"' in line][-20:]
+        return "\n".join([*lines[:60], "--- andreas", *troubles, *log[-40:]])
 
     # Setting up
 
