@@ -1,0 +1,187 @@
+/* What users write on their objects: quantities, annotations and GPU names. */
+#include <stdlib.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/model/quantity.h"
+#include "andreas/model/terms.h"
+#include "support/check.h"
+
+static void quantities_are_read_as_kubernetes_does(void **state)
+{
+    static const struct {
+        const char *text;
+        int scale;
+        int64_t amount; /* -1 if it is refused */
+    } cases[] = {
+        {"2", 1, 2},
+        {"0.1", 1000, 100},
+        {"500m", 1000, 500},
+        {"500m", 1, 1},
+        {"1n", 1000, 1},
+        {"1k", 1, 1000},
+        {"1.5Gi", 1, 1610612736},
+        {"12e6", 1, 12000000},
+        {"25E-1", 1000, 2500},
+        {"+.5", 1000, 500},
+        {"0e999999", 1, 0},
+        {"1E", 1, QUANTITY_MAX},
+        {"8Ei", 1000, QUANTITY_MAX},
+        {"", 1, -1},
+        {"-1", 1, -1},
+        {"1K", 1, -1},
+        {"1 ", 1, -1},
+        {"1e", 1, -1},
+        {"1.2.3", 1, -1},
+        {"Gi", 1, -1},
+        {"1GiB", 1, -1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        int64_t amount = -1;
+        if (quantity_parse(cases[i].text, cases[i].scale, &amount) != (cases[i].amount >= 0) ||
+            amount != cases[i].amount)
+            fail_msg("\"%s\" gave %lld", cases[i].text, (long long)amount);
+    }
+    assert_int_equal(quantity_add(QUANTITY_MAX, QUANTITY_MAX), QUANTITY_MAX);
+}
+
+static void set(struct terms *terms, const char *key, const char *value)
+{
+    struct error err;
+    assert_ok(terms_set(terms, key, value, &err), &err);
+}
+
+static void a_bad_value_is_quoted_and_changes_nothing(void **state)
+{
+    static const char *const cases[][3] = {
+        {"deadline", "12h", "tomorrow"},
+        {"deadline", "2030-01-31T18:00:00Z", "2030-01-31T18:00:00"},
+        {"late-cost", "0", "-1"},
+        {"priority", "5", "6"},
+        {"runtime", "3h", "3"},
+        {"runtime", "3h", "0"},
+        {"runtime", "T4=1h", "V100=1h, v100=2h"},
+        {"runtime", "T4=1h;", "V100:0=1h"},
+        {"profile", "a.b", "a/b"},
+        {"epochs", "0.5", "0"},
+        {"gpus", "1-8", "8-1"},
+        {"gpus", "1", "1,,2"},
+        {"nodes", "1-128", "1-129"},
+        {"checkpoint-interval", "10m", "0"},
+        {"restart-time", "0", "soon"},
+        {"progress", "1", "40%"},
+        {"hold", " TRUE ", "yes"},
+        {"group-size", "4", "0"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct terms terms, before;
+        struct error err;
+        terms_init(&terms);
+        set(&terms, cases[i][0], cases[i][1]);
+        memcpy(&before, &terms, sizeof terms);
+        assert_int_equal(terms_set(&terms, cases[i][0], cases[i][2], &err), STATUS_INVALID);
+        char *start =
+            mem_printf("andreas.io/%s: \"%s\" is not valid; write ", cases[i][0], cases[i][2]);
+        assert_contains(err.text, start);
+        assert_memory_equal(&terms, &before, sizeof terms);
+        free(start);
+        terms_clear(&terms);
+    }
+}
+
+static void unknown_keys_and_long_values_are_refused(void **state)
+{
+    struct terms terms;
+    struct error err;
+    terms_init(&terms);
+    assert_int_equal(terms_set(&terms, "dead-line", "1h", &err), STATUS_NOT_FOUND);
+    char *padded = mem_printf("%*s", TERMS_MAX_VALUE_BYTES + 1, "1h");
+    assert_int_equal(terms_set(&terms, "deadline", padded, &err), STATUS_INVALID);
+    assert_contains(err.text, "longer than 4096 bytes");
+    set(&terms, "deadline", padded + 1);
+    free(padded);
+}
+
+static void deadlines_and_late_costs_have_their_defaults(void **state)
+{
+    struct terms terms;
+    terms_init(&terms);
+    assert_true(terms_deadline_s(&terms, 100) == INFINITY &&
+                terms_late_cost_per_hour(&terms, 2) == 2);
+    set(&terms, "deadline", "1h");
+    set(&terms, "priority", "5");
+    terms_speed_up(&terms, 60);
+    assert_true(terms_deadline_s(&terms, 100) == 160);
+    assert_near(terms_late_cost_per_hour(&terms, 2), 3.2, 1e-9);
+    set(&terms, "deadline", "1970-01-01T00:00:50Z");
+    set(&terms, "late-cost", "0");
+    assert_true(terms_deadline_s(&terms, 100) == 50 && terms_late_cost_per_hour(&terms, 2) == 0);
+}
+
+static void lists_give_sorted_counts_and_the_nearest_run(void **state)
+{
+    struct terms terms;
+    terms_init(&terms);
+    set(&terms, "gpus", "8, 1-2,2");
+    assert_int_equal(terms.gpus.count, 3);
+    assert_memory_equal(terms.gpus.values, ((int[]){1, 2, 8}), 3 * sizeof(int));
+    set(&terms, "runtime", "v100 = 6s, V100:8=2s\nA100:1=4s, A100-80GB:8=1s");
+    struct gpu_type v100 = gpu_type_named("V100-32GB"), a100 = gpu_type_named("A100-80GB"),
+                    t4 = gpu_type_named("T4");
+    assert_true(terms_nearest_run(&terms, &v100, 2, 1)->run_s == 6);
+    assert_true(terms_nearest_run(&terms, &v100, 4, 1)->run_s == 2);
+    assert_true(terms_nearest_run(&terms, &a100, 1, 1)->run_s == 1);
+    assert_null(terms_nearest_run(&terms, &t4, 1, 1));
+    terms_clear(&terms);
+}
+
+static void gpu_labels_match_by_whole_words(void **state)
+{
+    static const char *const cases[][2] = {
+        {"Tesla-V100-SXM2-16GB", "V100"},
+        {"Tesla-V100-SXM2-32GB", "V100-32GB"},
+        {"nvidia-tesla-t4", "T4"},
+        {"g4dn.xlarge", "T4"},
+        {"NVIDIA-A100-SXM4-80GB", "A100-80GB"},
+        {"NVIDIA-A10G", "A10G"},
+        {"NVIDIA-L40S", "L40S"},
+        {"NVIDIA-H100-80GB-HBM3", "H100"},
+        {"NVIDIA-H100-PCIe", "H100-PCIe"},
+        {"NVIDIA-GH200-480GB", "GH200"},
+        {"NVIDIA-RTX-A4000", "RTX-A4000"},
+        {"NVIDIA-T400", ""},
+        {"NVIDIA-RTX-A1000", ""},
+        {"m5.large", ""},
+        {"", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct gpu_type type = {""};
+        assert_int_equal(gpu_catalogue_match(cases[i][0], &type), *cases[i][1] != '\0');
+        assert_string_equal(type.name, cases[i][1]);
+    }
+    assert_int_equal(gpu_type_named("Novel").figures, FIGURES_UNKNOWN);
+}
+
+static void a_part_of_a_gpu_is_a_type_of_its_own(void **state)
+{
+    struct gpu_type whole = gpu_type_named("a100-80gb"), slice = whole, share = whole;
+    gpu_type_slice(&slice, "3g.40gb");
+    gpu_type_share(&share, 4);
+    assert_string_equal(slice.name, "A100-80GB-MIG-3g.40gb");
+    assert_near(slice.gpu_watts, whole.gpu_watts * 3 / 7, 1e-9);
+    assert_true(slice.memory_gib == 40 && share.memory_gib == 20 && share.speed == whole.speed / 4);
+    assert_true(gpu_type_is_called(&whole, "a100") && !gpu_type_is_called(&slice, "a100"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quantities_are_read_as_kubernetes_does),
+        cmocka_unit_test(a_bad_value_is_quoted_and_changes_nothing),
+        cmocka_unit_test(unknown_keys_and_long_values_are_refused),
+        cmocka_unit_test(deadlines_and_late_costs_have_their_defaults),
+        cmocka_unit_test(lists_give_sorted_counts_and_the_nearest_run),
+        cmocka_unit_test(gpu_labels_match_by_whole_words),
+        cmocka_unit_test(a_part_of_a_gpu_is_a_type_of_its_own),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
