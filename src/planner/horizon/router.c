@@ -17,7 +17,7 @@
 #define SHORTEST_LEG 0.01
 
 enum {
-    HURRIED_CONFIGS = 4,
+    HURRIED_CONFIGS = 2,
     KEPT_ANSWERS = 4,
     MOST_LANES = 96,
     MOST_HEADS = 3,
@@ -270,10 +270,10 @@ static void try_configs(struct router *router, const struct scout_hints *hints, 
     struct task *task = router->task;
     size_t count = task->job->config_count, tried = 0;
     for (size_t c = next_config(task, count); c < count; c = next_config(task, c)) {
-        if (tried++ >= router->most_configs && router->best.count && router->mode == ROUTER_OTHER)
-            return;
         if (!is_open(router, hints, c))
             continue;
+        if (tried++ >= router->most_configs && router->best.count && router->mode == ROUTER_OTHER)
+            return;
         double from_s = first_hopeful_start(router, c);
         if (isinf(from_s) && !(may_split && task->prospects[c].least_energy < router->best_cost))
             continue;

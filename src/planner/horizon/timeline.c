@@ -7,7 +7,9 @@
 #include "andreas/base/mem.h"
 
 enum {
-    MOST_REFUSALS = 128
+    /* A search gives up on the gaps of a long timeline after this many points without room. */
+    LONG_TIMELINE = 256,
+    MOST_REFUSALS = 32,
 };
 
 void timeline_init(struct timeline *timeline, struct usage limit)
@@ -91,7 +93,7 @@ double timeline_earliest(const struct timeline *timeline, double from_s, double 
             break;
         if (usage_fits(points[at].used, more, timeline->limit))
             continue;
-        if (++refusals == MOST_REFUSALS)
+        if (++refusals == MOST_REFUSALS && timeline->count > LONG_TIMELINE)
             return points[first_point_of_room_for_good(timeline, more)].from_s;
         from_s = points[at + 1].from_s;
     }
