@@ -49,8 +49,12 @@ static void read_status(struct pod *pod, const json_t *json)
         pod->unschedulable = mem_printf("%.300s", json_text_or_empty(scheduled, "message"));
     size_t index;
     const json_t *status;
-    json_array_foreach (json_at(json, "status.containerStatuses"), index, status)
-        pod->ended_s = fmax(pod->ended_s, json_time_at(status, "state.terminated.finishedAt", 0));
+    json_array_foreach (json_at(json, "status.containerStatuses"), index, status) {
+        double finished_s = json_time_at(status, "state.terminated.finishedAt", 0);
+        double started_s = json_time_at(status, "state.terminated.startedAt", 0);
+        pod->ended_s = fmax(pod->ended_s, finished_s);
+        pod->ran_s = fmax(pod->ran_s, started_s > 0 ? finished_s - started_s : 0);
+    }
 }
 
 static void read_managed(struct pod *pod, const json_t *json, const struct decoder *decoder)

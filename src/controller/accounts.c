@@ -94,6 +94,20 @@ static void charge(const struct step *step, struct task *task, double from_s, do
                  usage->pace * fmax(to_s - fmax(from_s, record->running_s + restart_s), 0));
 }
 
+/* A first run that began and ended between two steps, as in an outage, shows only in its pods. */
+static void charge_unseen_run(const struct step *step, struct task *task)
+{
+    const struct record *record = &task->record;
+    const struct muster *muster = &task->muster;
+    if (!record->released || record->accounts.gpu_s || muster->bound_count || !muster->ran_s)
+        return;
+    double job_watts = meter_work(step, task, false, &task->usage);
+    for (size_t i = 0; i < record->nodes.count; i++)
+        meter_node(step, task, record->nodes.items[i], record->plan.gpus, job_watts, &task->usage);
+    double to_s = fmin(muster->ended_s, step->now_s);
+    charge(step, task, fmax(to_s - muster->ran_s, task->created_s), to_s);
+}
+
 void accounts_accrue(struct step *step, struct task *task)
 {
     struct accounts *accounts = &task->record.accounts;
@@ -102,6 +116,7 @@ void accounts_accrue(struct step *step, struct task *task)
     double to_s = task->usage.known ? step->now_s : meter_record(step, task);
     if (accounts->until_s && to_s > accounts->until_s)
         charge(step, task, accounts->until_s, to_s);
+    charge_unseen_run(step, task);
     accounts->until_s = fmax(accounts->until_s, step->now_s);
 }
 

@@ -65,6 +65,7 @@ static void muster_pod(struct muster *muster, const struct pod *pod)
     if (pod_has_ended(pod)) {
         muster->succeeded += pod->phase == POD_SUCCEEDED && staying;
         muster->ended_s = fmax(muster->ended_s, pod->ended_s);
+        muster->ran_s = fmax(muster->ran_s, pod->ran_s);
     } else if (pod->node) {
         *MEM_PUSH(muster->bound, muster->bound_count) = pod;
         muster->staying += staying;

@@ -16,6 +16,7 @@ struct muster {
     int lingering;             /* of a stopped Job: bound, and not given up as lost */
     int succeeded;
     double ended_s; /* when the last one that had been bound ended */
+    double ran_s;   /* the longest run of those */
 };
 
 /* What it was using at the last step, and so is charged for until the next. */

@@ -11,6 +11,7 @@ class RecoveryTest(faults.Faults, ClusterTest):
     values = {"replicaCount": 2, "kubeScheduler": {"leaderElection": {"retryPeriod": "2s"}}}
 
     def test_a_long_outage_earns_the_schedulers_no_back_off(self):
+        self.expects_forbidden = True  # a starting API server has yet to read the roles
         self.begin()
         self.sandbox.plane.apiserver.kill()
         self.sandbox.plane.controller_manager.kill()  # a real one exits on losing its Lease

@@ -40,6 +40,14 @@ class OutageTest(ClusterTest):
         self.replica.andreas.start()
         self.assertGreater(self.wait_state("train", "Succeeded")["accounts"]["kWh"], 0)
 
+    def test_a_run_that_the_planner_never_saw_is_charged(self):
+        self.start([node("gpu", V100, 1)], proxy=True)
+        self.proxy.inject("POST .*/binding", landed=True, action=self.replica.andreas.pause)
+        self.create(job("brief", runtime="3s"))
+        self.wait_condition("brief", "Complete")
+        self.replica.andreas.resume()
+        self.assertGreaterEqual(self.wait_state("brief", "Succeeded")["accounts"]["runSeconds"], 2)
+
     def test_waiting_for_cheap_power_marks_no_pod_unschedulable(self):
         now = time.time()
         prices = f"time,EUR/kWh\n{timestamp(now - 60)},0.9\n{timestamp(now + 7200)},0.05\n"

@@ -45,6 +45,7 @@ class Faults:
         return resumed_s
 
     def test_restart_the_api_server_and_etcd(self):
+        self.expects_forbidden = True  # a starting API server has yet to read the roles
         self.begin()
         self.sandbox.plane.apiserver.kill()
         self.sandbox.plane.etcd.kill()

@@ -10,6 +10,7 @@ from deploy.sandbox.wait import spawn
 
 from .builders import job
 
+_MOST_WAITING = 12  # so that a slow machine is not buried
 _SHAPES = (
     {"request": 1},
     {"request": 2},
@@ -40,8 +41,13 @@ class JobStream:
             self.submitted[name] = time.time()
             while not self._create(job(name, **shape, **self._fields)):
                 time.sleep(0.2)
-            if self._ended.wait(self._period_s):
+            while not self._ended.wait(self._period_s) and self._backlog() >= _MOST_WAITING:
+                pass
+            if self._ended.is_set():
                 return
+
+    def _backlog(self):
+        return len(self.submitted.keys() - {run.job for run in self._test.runs()})
 
     def _create(self, manifest):
         try:
