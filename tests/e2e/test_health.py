@@ -197,7 +197,6 @@ class AcceptanceTest(HealthCase):
     def test_the_charts_job_bars_a_wrong_node_and_flags_a_slow_one(self):
         results = {"a": 100, "b": 101, "slow": 70, "wrong": None}
         self.start([node(name, V100, 1) for name in results])
-        self.addCleanup(self.upgrade, {})
         self.upgrade(
             {"acceptance": {"nodes": [{"name": name, "gpus": 1} for name in results]}}, wait=False
         )
