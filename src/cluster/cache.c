@@ -55,6 +55,7 @@ void cache_free(struct cache *cache)
     map_clear(&cache->unsure, NULL);
     map_clear(&cache->families, free);
     map_clear(&cache->namespaces, free);
+    map_clear(&cache->acceptance, NULL);
     map_clear(&cache->warned, NULL);
     config_drop(cache->config);
     pthread_rwlock_destroy(&cache->lock);

@@ -128,6 +128,10 @@ static bool index_node(struct cache *cache, const struct node *old, struct node 
 static bool index_pod(struct cache *cache, const struct pod *old, struct pod *new)
 {
     const struct pod *pod = new ? new : old;
+    if (new && new->acceptance)
+        map_put(&cache->acceptance, pod->object.uid, new);
+    else if (old && old->acceptance)
+        map_remove(&cache->acceptance, pod->object.uid);
     if (!new || new->node || pod_has_ended(new)) /* else a bind in progress keeps its seat */
         state_unseat(cache, pod->object.uid);
     if (new &&new->node && !pod_has_ended(new))

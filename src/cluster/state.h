@@ -43,6 +43,7 @@ struct cache {
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */
     struct map families;   /* of struct tally */
     struct map namespaces; /* of struct tally */
+    struct map acceptance; /* the pods that hold a result, by UID */
     struct map warned;     /* GPU models */
 };
 

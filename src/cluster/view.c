@@ -72,11 +72,8 @@ void view_take_nodes(struct cache *cache, struct view *out)
             *MEM_PUSH(out->nodes, out->node_count) =
                 (struct view_node){.node = object_keep(site->node), .standing = site->standing};
     }
-    MAP_FOREACH (entry, &cache->objects[KIND_POD]) {
-        const struct pod *pod = (const struct pod *)((struct held *)map_value(entry))->object;
-        if (pod->acceptance)
-            add(&out->of[KIND_POD], pod);
-    }
+    MAP_FOREACH (entry, &cache->acceptance)
+        add(&out->of[KIND_POD], map_value(entry));
     pthread_rwlock_unlock(&cache->lock);
 }
 

@@ -27,11 +27,13 @@ static atomic_int holding;
 
 static void echo(void *context, const struct http_request *request, struct http_reply *reply)
 {
+    (void)context;
     buf_printf(&reply->body, "[%s]", request->body);
 }
 
 static void hold(void *context, const struct http_request *request, struct http_reply *reply)
 {
+    (void)context, (void)request;
     for (holding++; held;)
         clock_sleep(0.005);
     buf_text(&reply->body, "released");
@@ -51,6 +53,7 @@ static void start(unsigned max_connections, unsigned idle_s, struct keypair *key
 
 static int stop(void **state)
 {
+    (void)state;
     held = false;
     http_stop(server);
     server = NULL;
@@ -88,6 +91,7 @@ static bool is_cut(int fd)
 
 static void requests_get_a_reply_that_names_what_is_wrong(void **state)
 {
+    (void)state;
     static const char *const cases[][3] = {
         {POST("/echo", "Content-Length: 8\r\n") "12345678", " 200 ", "[12345678]"},
         {CHUNKED "3\r\nabc\r\n2\r\nde\r\n0\r\n\r\n", " 200 ", "[abcde]"},
@@ -112,6 +116,7 @@ static void requests_get_a_reply_that_names_what_is_wrong(void **state)
 
 static void silent_and_trickling_clients_are_cut_but_a_slow_handler_is_not(void **state)
 {
+    (void)state;
     start(0, 2, NULL);
     int waiting = open_with(POST("/hold", ""));
     assert_eventually(holding);
@@ -127,6 +132,7 @@ static void silent_and_trickling_clients_are_cut_but_a_slow_handler_is_not(void 
 
 static void a_newcomer_displaces_whoever_has_stalled_longest(void **state)
 {
+    (void)state;
     start(3, 600, NULL);
     int waiting = open_with(POST("/hold", "")), stalled[20];
     assert_eventually(holding);
@@ -143,6 +149,7 @@ static void a_newcomer_displaces_whoever_has_stalled_longest(void **state)
 
 static void a_listener_that_is_all_busy_turns_newcomers_away(void **state)
 {
+    (void)state;
     start(1, 600, NULL);
     int waiting = open_with(POST("/hold", ""));
     assert_eventually(holding);
@@ -153,6 +160,7 @@ static void a_listener_that_is_all_busy_turns_newcomers_away(void **state)
 
 static void *release_soon(void *context)
 {
+    (void)context;
     clock_sleep(0.2);
     held = false;
     return NULL;
@@ -160,6 +168,7 @@ static void *release_soon(void *context)
 
 static void stopping_lets_a_request_finish(void **state)
 {
+    (void)state;
     start(0, 600, NULL);
     int idle = open_with(""), waiting = open_with(POST("/hold", ""));
     assert_eventually(holding);
@@ -174,6 +183,7 @@ static void stopping_lets_a_request_finish(void **state)
 
 static void a_bad_or_taken_address_is_named(void **state)
 {
+    (void)state;
     start(0, 0, NULL);
     char *taken = mem_printf("127.0.0.1:%u", http_port(server));
     const char *const cases[][2] = {{"8888", "expected HOST:PORT"},
@@ -192,6 +202,7 @@ static void a_bad_or_taken_address_is_named(void **state)
 
 static size_t discard(char *bytes, size_t size, size_t count, void *context)
 {
+    (void)bytes, (void)context;
     return size * count;
 }
 
@@ -215,6 +226,7 @@ static long post_over_tls(const struct certificate *trusted, const char *body)
 
 static void a_certificate_is_replaced_while_it_is_served(void **state)
 {
+    (void)state;
     struct certificate old = {0}, new = {0};
     struct error err;
     json_t *hosts = json_pack("[s]", "127.0.0.1");

@@ -30,6 +30,7 @@ static void register_webhook(void)
 
 static int set_up(void **state)
 {
+    (void)state;
     log_set_level(LOG_LEVEL_OFF);
     object_store_init(&store);
     register_webhook();
@@ -38,6 +39,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     for (size_t i = 0; i < COUNT_OF(replicas); i++) {
         keys_stop(replicas[i]);
         replicas[i] = NULL;
@@ -107,6 +109,7 @@ static bool is_trusted(size_t index)
 
 static void replicas_agree_on_one_key_despite_lost_replies(void **state)
 {
+    (void)state;
     store.refuse_with = 503;
     start(0, usual);
     start(1, usual);
@@ -121,6 +124,7 @@ static void replicas_agree_on_one_key_despite_lost_replies(void **state)
 
 static void a_new_authority_is_trusted_before_it_is_used(void **state)
 {
+    (void)state;
     start(0, usual);
     start(1, usual);
     key_of(0);
@@ -140,6 +144,7 @@ static void a_new_authority_is_trusted_before_it_is_used(void **state)
 
 static void a_lost_secret_and_bundle_are_put_back(void **state)
 {
+    (void)state;
     start(0, usual);
     struct sign_key before = key_of(0);
     int writes = store.writes;
@@ -153,6 +158,7 @@ static void a_lost_secret_and_bundle_are_put_back(void **state)
 
 static void a_newer_secret_is_left_alone_and_a_dry_run_writes_nothing(void **state)
 {
+    (void)state;
     object_store_put(&store, SECRET, json_pack("{s{ss}}", "data", "version", "Mg=="));
     struct keys_options dry = usual;
     dry.dry_run = true;
@@ -166,6 +172,7 @@ static void a_newer_secret_is_left_alone_and_a_dry_run_writes_nothing(void **sta
 
 static void files_are_reloaded_once_both_match(void **state)
 {
+    (void)state;
     struct certificate old = {0}, new = {0};
     struct error err;
     json_t *hosts = json_pack("[s]", "andreas.system.svc");

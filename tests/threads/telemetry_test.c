@@ -23,6 +23,7 @@ static struct http_server *server;
 
 static void answer(void *context, const struct http_request *request, struct http_reply *reply)
 {
+    (void)context;
     stalled += stalls;
     while (stalls)
         clock_sleep(0.005);
@@ -35,6 +36,7 @@ static void answer(void *context, const struct http_request *request, struct htt
 
 static int set_up(void **state)
 {
+    (void)state;
     static const struct http_route routes[] = {{"POST", "/api/v1/query", answer},
                                                {"POST", "/api/v1/query_range", answer}};
     struct error err;
@@ -47,6 +49,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     stalls = false;
     http_stop(server);
     return 0;
@@ -74,6 +77,7 @@ static struct config *local_config(void)
 
 static void count_change(void *context)
 {
+    (void)context;
     changes++;
 }
 
@@ -102,6 +106,7 @@ static const struct energy_request request = {"team", .job = "train", .from_s = 
 
 static void an_outage_makes_health_and_energy_unknown(void **state)
 {
+    (void)state;
     struct telemetry *telemetry = start(local_config());
     assert_eventually(state_of_a(telemetry) == HEALTH_HEALTHY && changes);
     down = true;
@@ -115,6 +120,7 @@ static void an_outage_makes_health_and_energy_unknown(void **state)
 
 static void a_stalled_query_holds_up_no_reader_reload_or_stop(void **state)
 {
+    (void)state;
     struct telemetry *telemetry = start(local_config());
     assert_eventually(state_of_a(telemetry) == HEALTH_HEALTHY);
     stalls = true;
@@ -132,6 +138,7 @@ static void a_stalled_query_holds_up_no_reader_reload_or_stop(void **state)
 
 static void queries_carry_the_token_and_labels_over_tls(void **state)
 {
+    (void)state;
     struct scripted_api *api = scripted_api_start(&(struct scripted_reply){200, RESULT("")}, 1);
     char *keys = mem_printf("url: 'https://127.0.0.1:%u/prom', caFile: %s, bearerTokenFile: %s, "
                             "matchLabels: {cluster: east}",
@@ -150,6 +157,7 @@ static void queries_carry_the_token_and_labels_over_tls(void **state)
 
 static bool leads(void *context)
 {
+    (void)context;
     return leader;
 }
 
@@ -173,6 +181,7 @@ static bool is_stored(struct object_store *store, const char *text)
 
 static void the_monitor_writes_only_while_it_leads_and_retries(void **state)
 {
+    (void)state;
     static const struct scripted_reply replies[] = {
         {200, "{\"metadata\":{\"resourceVersion\":\"1\"},\"items\":[]}"}, {200, "", .stall = true}};
     struct scripted_api *api = scripted_api_start(replies, 2);

@@ -21,6 +21,7 @@ static void assert_json(json_t *taken, const char *expected)
 
 static void yaml_gives_json_or_a_line_and_cause(void **state)
 {
+    (void)state;
     static const char *const cases[][3] = {
         {"", "{}"},
         {"\ufeff# note\r\n---\r\na: 1\r\n", "{\"a\":1}"},
@@ -47,6 +48,7 @@ static void yaml_gives_json_or_a_line_and_cause(void **state)
 
 static void aliases_cannot_expand_without_end(void **state)
 {
+    (void)state;
     struct buf text = {0};
     buf_text(&text, "- &a [~]\n");
     for (int name = 'b'; name <= 'z'; name++)
@@ -60,6 +62,7 @@ static void aliases_cannot_expand_without_end(void **state)
 
 static void fields_keep_the_first_error_with_its_line(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"items:\n- count: '3'\n  on: Yes\n  wait: 1m\n  name:", ""},
         {"items:\n- count: 2.5", "f:2: items[0].count: 2.5 is not a whole number"},
@@ -98,6 +101,7 @@ static void fields_keep_the_first_error_with_its_line(void **state)
 
 static void json_paths_fall_back_on_any_mismatch(void **state)
 {
+    (void)state;
     json_t *root =
         json_pack("{s{sf ss sn} ss}", "a", "big", 1e300, "text", "7", "null", "x.y", "z");
     assert_int_equal(json_int_at(root, "a.big", 0), INT32_MAX);
@@ -110,6 +114,7 @@ static void json_paths_fall_back_on_any_mismatch(void **state)
 
 static void members_round_trip_and_leave_out_zeros(void **state)
 {
+    (void)state;
     struct sample {
         double cost, never, time_s;
         int count;
@@ -138,6 +143,7 @@ static void members_round_trip_and_leave_out_zeros(void **state)
 
 static void a_map_keeps_its_order_while_entries_go(void **state)
 {
+    (void)state;
     struct map map = {0};
     for (int i = 0; i < 1000; i++) {
         char *key = mem_printf("%d", 999 - i);
@@ -158,6 +164,7 @@ static void a_map_keeps_its_order_while_entries_go(void **state)
 
 static void files_are_bounded_and_errors_name_them(void **state)
 {
+    (void)state;
     const char *path = scratch_file("five", "12345");
     struct buf out = {0};
     struct error err;

@@ -27,6 +27,7 @@ static void check_readings(bool (*parse)(const char *, double *), const struct r
 
 static void numbers_are_whole_finite_decimals(void **state)
 {
+    (void)state;
     static const struct reading cases[] = {
         {" -1.5\n", -1.5}, {"1e3", 1000}, {".5", 0.5},  {"", NAN},      {"1,5", NAN},
         {"0x10", NAN},     {"inf", NAN},  {"nan", NAN}, {"1e999", NAN}, {"1 2", NAN}};
@@ -38,6 +39,7 @@ static void numbers_are_whole_finite_decimals(void **state)
 
 static void durations_are_read_as_people_type_them(void **state)
 {
+    (void)state;
     static const struct reading cases[] = {
         {"90m", 5400},  {"1d12h", 129600}, {" 1H 30 Minutes ", 5400},
         {"1.5s", 1.5},  {"250ms", 0.25},   {"2w", 1209600},
@@ -50,6 +52,7 @@ static void durations_are_read_as_people_type_them(void **state)
 
 static void times_need_a_real_date_and_a_zone(void **state)
 {
+    (void)state;
     static const struct reading cases[] = {{"2024-02-29T12:00:00Z", 1709208000},
                                            {"2024-02-29 13:30+01:30", 1709208000},
                                            {"2024-02-29t07:00:00.5-0500", 1709208000.5},
@@ -64,6 +67,7 @@ static void times_need_a_real_date_and_a_zone(void **state)
 
 static void times_and_durations_are_written(void **state)
 {
+    (void)state;
     static const struct reading cases[] = {{"0s", -5},    {"0.5s", 0.5},     {"59s", 59.4},
                                            {"1m", 59.6},  {"3m20s", 200},    {"1h", 3599},
                                            {"1d", 86399}, {"1d12h", 129600}, {"36500d", INFINITY}};
@@ -76,6 +80,7 @@ static void times_and_durations_are_written(void **state)
 
 static void text_is_cut_and_mended(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"caf\xc3\xa9", "caf\xc3\xa9"}, {"caf\xc3", "caf?"},       {"\xc0\x80", "??"},
         {"\xed\xa0\x80!", "?\?\?!"},    {"abcdefghij", "abcdefg"}, {NULL, ""}};
@@ -91,6 +96,7 @@ static void text_is_cut_and_mended(void **state)
 
 static void users_text_stays_text(void **state)
 {
+    (void)state;
     struct buf out = {0};
     buf_json_string(&out, "a\"\\\n");
     buf_html(&out, "<a b='&'>\"");
@@ -103,6 +109,7 @@ static void users_text_stays_text(void **state)
 
 static void a_buffer_takes_a_format_of_any_length(void **state)
 {
+    (void)state;
     struct buf out = {0};
     for (int width = 1; width <= 300; width++) {
         size_t before = out.len;
@@ -115,6 +122,7 @@ static void a_buffer_takes_a_format_of_any_length(void **state)
 
 static void an_error_may_quote_itself(void **state)
 {
+    (void)state;
     struct error err;
     error_format(&err, "cause");
     assert_int_equal(error_wrap(&err, STATUS_CONFLICT, "pod %d", 1), STATUS_CONFLICT);
@@ -125,6 +133,7 @@ static void an_error_may_quote_itself(void **state)
 
 static void a_histogram_counts_upward(void **state)
 {
+    (void)state;
     struct histogram histogram = {.smallest = 0.5};
     struct buf out = {0};
     histogram_observe(&histogram, 0.5);
@@ -138,6 +147,7 @@ static void a_histogram_counts_upward(void **state)
 
 static void base64_holds_any_bytes(void **state)
 {
+    (void)state;
     struct buf text = {0}, bytes = {0};
     base64_encode(&text, "a\0\xff\xfe", 4);
     assert_string_equal(text.data, "YQD//g==");
@@ -152,6 +162,7 @@ static void base64_holds_any_bytes(void **state)
 /* Replicas of different versions must agree, so the value is pinned; Python's hmac gave it. */
 static void a_signature_binds_key_purpose_object_and_text(void **state)
 {
+    (void)state;
     struct sign_key key = {{0}}, other = sign_key_random();
     struct signature signature = sign_text(&key, "p", "uid", "text");
     assert_string_equal(signature.text, "mqhGgzvV60pv0ejn8IZ-Rz0G3Y0iA2_LmrH-FBHVp0Q");

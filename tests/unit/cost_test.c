@@ -9,6 +9,7 @@ static const struct power_curve line = {.base_watts = 400, .gpu_watts = 100};
 
 static void the_first_busy_gpu_wakes_the_node(void **state)
 {
+    (void)state;
     struct power_curve table = {400, 100, (double[]){50, 350, 450}, 3};
     assert_true(power_watts(&line, 0) == 0 && power_watts(&line, 2) == 600);
     assert_true(power_marginal_watts(&line, 0, 1) == 500 &&
@@ -22,6 +23,7 @@ static void the_first_busy_gpu_wakes_the_node(void **state)
 /* 0.2 a kWh until hour 2, then -0.1; the PUE is 1.5. Every run uses one GPU for two hours. */
 static void a_run_pays_for_what_it_adds(void **state)
 {
+    (void)state;
     static const struct {
         const char *name;
         int busy_gpus;
@@ -54,6 +56,7 @@ static void a_run_pays_for_what_it_adds(void **state)
 
 static void a_tariffs_integral_equals_the_sum_of_its_seconds(void **state)
 {
+    (void)state;
     struct rng rng = {7};
     struct tariff tariff = {0};
     double prices[100];

@@ -6,6 +6,7 @@
 
 static void conditions_follow_each_monitors_polarity(void **state)
 {
+    (void)state;
     static const struct {
         const char *type, *status, *reason, *message, *fault;
     } cases[] = {
@@ -36,6 +37,7 @@ static void conditions_follow_each_monitors_polarity(void **state)
 
 static void a_bad_override_is_named_and_the_others_count(void **state)
 {
+    (void)state;
     json_t *annotations =
         json_pack("{ss ss ss}", "andreas.io/health", " Quarantined", "andreas.io/speed-factor",
                   "90%", "andreas.io/power-factor", "1.2");
@@ -52,6 +54,7 @@ static void a_bad_override_is_named_and_the_others_count(void **state)
 
 static void the_operator_beats_a_condition_which_beats_metrics(void **state)
 {
+    (void)state;
     struct health_override none = {0}, healthy = {HEALTH_HEALTHY};
     struct health_reason condition = {"by condition"};
     struct health_verdict capped = {.over_cap = true, .fault_s = 5, .recovered_s = 9};
@@ -65,6 +68,7 @@ static void the_operator_beats_a_condition_which_beats_metrics(void **state)
 
 static void the_cap_keeps_the_earliest_faults(void **state)
 {
+    (void)state;
     struct health_verdict nodes[6] = {{HEALTH_QUARANTINED, {"third"}, .fault_s = 30},
                                       {HEALTH_QUARANTINED, .fault_s = 10},
                                       {HEALTH_QUARANTINED, .fault_s = 20}},
@@ -81,6 +85,7 @@ static void the_cap_keeps_the_earliest_faults(void **state)
 
 static void the_risk_of_a_relapse_fades(void **state)
 {
+    (void)state;
     struct health_verdict verdict = {.fault_s = 1, .recovered_s = DAY_S};
     double fresh = health_verdict_faults_per_s(&verdict, DAY_S);
     assert_true(fresh > 20 * HEALTH_USUAL_FAULTS_PER_S);
@@ -132,6 +137,7 @@ static const struct history_case {
 
 static void faults_begin_and_end_with_the_metrics(void **state)
 {
+    (void)state;
     struct health_rules rules = health_default_rules();
     rules.quarantine_s = 500;
     for (const struct history_case *test = histories; test < histories + COUNT_OF(histories);
@@ -155,6 +161,7 @@ static void faults_begin_and_end_with_the_metrics(void **state)
 
 static void only_sustained_throttling_slows_a_node(void **state)
 {
+    (void)state;
     static const struct {
         const char *name;
         struct health_observation node;

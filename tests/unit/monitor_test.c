@@ -48,6 +48,7 @@ static void put_result(const char *namespace, const char *message)
 
 static int set_up(void **state)
 {
+    (void)state;
     static const char yaml[] = "health: {prometheus: {url: 'http://prometheus.test'}}";
     struct error err;
     world = (struct world){.metrics = poll_empty_view(), .now_s = 1.8e9};
@@ -61,6 +62,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
+    (void)state;
     cache_free(world.cache);
     config_drop(world.config);
     dossiers_clear(&world.dossiers);
@@ -71,6 +73,7 @@ static int tear_down(void **state)
 
 static void post(void *context, const struct kube_event *event)
 {
+    (void)context;
     buf_printf(&world.told, "%s %s;", event->name, event->reason);
 }
 
@@ -144,6 +147,7 @@ static double risk(void)
 
 static void a_cleared_condition_leaves_a_risk_for_a_while(void **state)
 {
+    (void)state;
     assert_true(risk() == 0);
     put_node("a", "uid-a", "True");
     assert_int_equal(review().verdict.state, HEALTH_QUARANTINED);
@@ -161,6 +165,7 @@ static void a_cleared_condition_leaves_a_risk_for_a_while(void **state)
 
 static void a_quarantine_outlasts_a_restart_in_an_outage_until_it_lapses(void **state)
 {
+    (void)state;
     poll("0", "79");
     assert_int_equal(review().verdict.state, HEALTH_QUARANTINED);
     restart();
@@ -173,6 +178,7 @@ static void a_quarantine_outlasts_a_restart_in_an_outage_until_it_lapses(void **
 
 static void a_slow_clock_counts_once_a_window(void **state)
 {
+    (void)state;
     poll("700", "0");
     double first = review().speed;
     assert_near(first, pow(0.7, 0.25), 0.001);
@@ -188,6 +194,7 @@ static void a_slow_clock_counts_once_a_window(void **state)
 
 static void only_the_operators_acceptance_runs_count(void **state)
 {
+    (void)state;
     put_result("tenant", WRONG);
     put_result("system", "exec: python3: not found");
     assert_int_equal(review().verdict.state, HEALTH_UNKNOWN);
@@ -204,6 +211,7 @@ static void only_the_operators_acceptance_runs_count(void **state)
 
 static void a_new_node_inherits_nothing_from_its_name(void **state)
 {
+    (void)state;
     poll("700", "0");
     review();
     restart();
@@ -219,6 +227,7 @@ static void a_new_node_inherits_nothing_from_its_name(void **state)
 
 static void runs_calibrate_the_type_and_leave_a_usual_node_near_1(void **state)
 {
+    (void)state;
     struct gpu_type type = gpu_type_named("V100");
     struct standing standing = review();
     for (int i = 0; i < 30; i++) {
@@ -236,6 +245,7 @@ static void runs_calibrate_the_type_and_leave_a_usual_node_near_1(void **state)
 
 static void a_slow_gang_blames_no_member(void **state)
 {
+    (void)state;
     assert_true(
         review_after(&(struct finished_run){"V100", &(struct names){(char *[]){"a", "b"}, 2}, 0.6})
             .speed == 1);
@@ -246,6 +256,7 @@ static void a_slow_gang_blames_no_member(void **state)
 
 static void the_store_is_bounded_and_keeps_what_matters(void **state)
 {
+    (void)state;
     char name[64];
     for (int i = 0; i < 8000; i++) {
         snprintf(name, sizeof name, "ip-10-0-%04d.eu-central-1.compute.internal", i);
@@ -267,6 +278,7 @@ static void the_store_is_bounded_and_keeps_what_matters(void **state)
 
 static void damaged_and_newer_stores_are_told_apart(void **state)
 {
+    (void)state;
     struct error err;
     assert_int_equal(dossiers_read(&world.dossiers, "{\"version\":2}", &err), STATUS_REJECTED);
     assert_int_equal(dossiers_read(&world.dossiers, "{\"vers", &err), STATUS_INVALID);

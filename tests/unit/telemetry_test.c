@@ -32,6 +32,7 @@ static enum status read_options(const char *keys, struct telemetry_options *out,
 
 static void options_are_read_or_refused_by_name(void **state)
 {
+    (void)state;
     static const char *const bad[][2] = {
         {"prometheus: {url: 'prom:9090'}", "health.prometheus.url: must be"},
         {"prometheus: {url: 'http://u:secret@p/api/v1/query'}", "without /api/v1/query"},
@@ -61,6 +62,7 @@ static void options_are_read_or_refused_by_name(void **state)
 
 static void bad_replies_name_their_cause(void **state)
 {
+    (void)state;
     static const struct {
         long code;
         const char *body, *cause;
@@ -93,6 +95,7 @@ static void replace(struct history *history, enum health_signal signal, double f
 
 static void a_view_judges_the_clusters_nodes_and_outlasts_an_outage(void **state)
 {
+    (void)state;
     struct telemetry_options options = {.max_quarantined_share = 0.25,
                                         .rules = health_default_rules()};
     struct history history = {0};
@@ -128,6 +131,7 @@ static void a_view_judges_the_clusters_nodes_and_outlasts_an_outage(void **state
 
 static void history_rereads_and_forgets(void **state)
 {
+    (void)state;
     struct history history = {0};
     replace(&history, SIGNAL_XID, 1,
             "[{metric: {Hostname: a}, values: [[10, '13'], [20, '31'], [30, '79']]}]");
@@ -160,6 +164,7 @@ static json_t *series_of(const double *values, double scale)
 
 static void energy_survives_what_counters_do(void **state)
 {
+    (void)state;
     static const struct {
         const char *name;
         double kilojoules[11], sharers, expected;
@@ -189,6 +194,7 @@ static void energy_survives_what_counters_do(void **state)
 
 static void names_never_become_query_text(void **state)
 {
+    (void)state;
     struct energy_request request = {"team",      .job = "a.b", .indexed = true,
                                      .from_s = 1, .to_s = 2,    .gpu_seconds = 1};
     struct meter_question question;

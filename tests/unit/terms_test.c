@@ -8,6 +8,7 @@
 
 static void quantities_are_read_as_kubernetes_does(void **state)
 {
+    (void)state;
     static const struct {
         const char *text;
         int scale;
@@ -52,6 +53,7 @@ static void set(struct terms *terms, const char *key, const char *value)
 
 static void a_bad_value_is_quoted_and_changes_nothing(void **state)
 {
+    (void)state;
     static const char *const cases[][3] = {
         {"deadline", "12h", "tomorrow"},
         {"deadline", "2030-01-31T18:00:00Z", "2030-01-31T18:00:00"},
@@ -90,6 +92,7 @@ static void a_bad_value_is_quoted_and_changes_nothing(void **state)
 
 static void unknown_keys_and_long_values_are_refused(void **state)
 {
+    (void)state;
     struct terms terms;
     struct error err;
     terms_init(&terms);
@@ -103,6 +106,7 @@ static void unknown_keys_and_long_values_are_refused(void **state)
 
 static void deadlines_and_late_costs_have_their_defaults(void **state)
 {
+    (void)state;
     struct terms terms;
     terms_init(&terms);
     assert_true(terms_deadline_s(&terms, 100) == INFINITY &&
@@ -119,6 +123,7 @@ static void deadlines_and_late_costs_have_their_defaults(void **state)
 
 static void lists_give_sorted_counts_and_the_nearest_run(void **state)
 {
+    (void)state;
     struct terms terms;
     terms_init(&terms);
     set(&terms, "gpus", "8, 1-2,2");
@@ -136,6 +141,7 @@ static void lists_give_sorted_counts_and_the_nearest_run(void **state)
 
 static void gpu_labels_match_by_whole_words(void **state)
 {
+    (void)state;
     static const char *const cases[][2] = {
         {"Tesla-V100-SXM2-16GB", "V100"},
         {"Tesla-V100-SXM2-32GB", "V100-32GB"},
@@ -163,6 +169,7 @@ static void gpu_labels_match_by_whole_words(void **state)
 
 static void a_part_of_a_gpu_is_a_type_of_its_own(void **state)
 {
+    (void)state;
     struct gpu_type whole = gpu_type_named("a100-80gb"), slice = whole, share = whole;
     gpu_type_slice(&slice, "3g.40gb");
     gpu_type_share(&share, 4);

@@ -17,6 +17,7 @@ static double speed_after(int runs, double ratio, double later_s)
 
 static void evidence_is_shrunk_bounded_and_fades(void **state)
 {
+    (void)state;
     assert_true(speed_after(0, 0.8, 0) == 1);
     assert_near(speed_after(1, 0.8, 0), pow(0.8, 0.1), 1e-9);
     assert_near(speed_after(9, 0.8, 0), pow(0.8, 0.5), 1e-9);
@@ -27,6 +28,7 @@ static void evidence_is_shrunk_bounded_and_fades(void **state)
 
 static void shrinking_beats_both_raw_ratios_and_ignorance(void **state)
 {
+    (void)state;
     struct rng rng = {1};
     double raw = 0, ignorant = 0, shrunk = 0;
     for (int i = 0; i < 2000; i++) {
@@ -47,6 +49,7 @@ static void shrinking_beats_both_raw_ratios_and_ignorance(void **state)
 
 static void outliers_stand_against_their_own_model(void **state)
 {
+    (void)state;
     struct variability_node nodes[] = {
         {"V100", {.tflops = 100, .watts = 250}}, {"T4", {.tflops = 40}},
         {"V100", {.tflops = 102, .watts = 300}}, {"T4", {.tflops = 20}},
@@ -64,6 +67,7 @@ static void outliers_stand_against_their_own_model(void **state)
 
 static void a_newer_acceptance_run_replaces_older_evidence(void **state)
 {
+    (void)state;
     struct variability node = {0};
     struct acceptance run = {.passed = true, .tflops = 90};
     variability_observe(&node, VARIABILITY_JOBS, 0.5, 0, 50);
@@ -75,6 +79,7 @@ static void a_newer_acceptance_run_replaces_older_evidence(void **state)
 
 static void acceptance_results_are_read_or_explained(void **state)
 {
+    (void)state;
     static const struct {
         const char *message, *error, *failure;
         double tflops, watts;
