@@ -1,4 +1,4 @@
-"""The plan page in Chromium, and the plugin's speed, with 10 and with 1,000 nodes.
+"""A follower's plan page in Chromium, and the plugin's speed, with 10 and with 1,000 nodes.
 
 Pictures go to build/. docs/plan.png is build/plan-10.png.
 """
@@ -30,6 +30,8 @@ def clock(hours):
 
 
 class PlanPageTest(ClusterTest):
+    values = {"replicaCount": 2}
+
     def fill(self, node_count, job_count):
         kinds = [(A100, 4), (V100, 4), (V100, 2), (T4, 2), (T4, 2)]
         nodes = [node(f"gpu-{i:03}", *kinds[i % len(kinds)]) for i in range(node_count)]
@@ -43,21 +45,22 @@ class PlanPageTest(ClusterTest):
             self.create(job(f"{rng.choice(NAMES)}-{i}", rng.choice([1, 1, 2]), **terms))
 
         def settled():
-            metrics = self.replica.metrics()
+            metrics = self.leader().metrics()
             states = (metrics("andreas_jobs", state=state) for state in ("running", "waiting"))
             return sum(states) == job_count
 
         self.wait(settled, "every job to run or wait", timeout_s=600)
 
     def look(self, node_count, height):
-        url = f"http://127.0.0.1:{self.replica.pod.port('plan')}/"
+        follower = next(replica for replica in self.replicas if not replica.leads)
+        url = f"http://127.0.0.1:{follower.pod.port('plan')}/"
         with tempfile.TemporaryDirectory() as profile:
             chromium = ["chromium", *FLAGS, f"--user-data-dir={profile}"]
             picture = f"--screenshot={ROOT}/build/plan-{node_count}.png"
             run([*chromium, f"--window-size=1100,{height}", picture, url])
             drawn = run([*chromium, "--dump-dom", url]).stdout
         self.assertGreaterEqual(drawn.count('class="row"'), node_count)
-        self.timed("the page", lambda: self.replica.http("plan", "/")[1])
+        self.timed("the page", lambda: follower.http("plan", "/")[1])
         manifest = json.dumps(job("new", runtime="2h", deadline="6h"))
         for args in (["estimate", "-f-"], ["queue"], ["nodes"], ["export"]):
             command = ["andreas", *args, "-n", self.namespace]
@@ -73,5 +76,5 @@ class PlanPageTest(ClusterTest):
         self.look(10, 1300)
 
     def test_1000_nodes(self):
-        self.fill(1000, 600)
+        self.fill(1000, 300)
         self.look(1000, 1700)

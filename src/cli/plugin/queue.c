@@ -86,13 +86,12 @@ static double rank_of(const struct entry *entry)
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
-    const double gaps[] = {rank_of(a) - rank_of(b),
-                           entry_outlook(a).start_s - entry_outlook(b).start_s,
-                           strcmp(a->namespace, b->namespace), strcmp(a->name, b->name)};
-    for (size_t i = 0; i < COUNT_OF(gaps); i++)
-        if (gaps[i] != 0)
-            return gaps[i] < 0 ? -1 : 1;
-    return 0;
+    double gap = rank_of(a) - rank_of(b);
+    gap = gap != 0 ? gap : entry_outlook(a).start_s - entry_outlook(b).start_s;
+    if (gap != 0)
+        return gap < 0 ? -1 : 1;
+    return text_equal(a->namespace, b->namespace) ? strcmp(a->name, b->name)
+                                                  : strcmp(a->namespace, b->namespace);
 }
 
 /* A named job is shown even if it has ended. */
@@ -244,7 +243,7 @@ static enum status run(struct session *session, struct error *err)
     for (size_t i = 0; i < session->operands.count; i++) {
         char *name = session->operands.items[i], *slash = strchr(name, '/');
         if (slash)
-            memmove(name, slash + 1, strlen(slash));
+            memmove(name, slash + 1, strlen(slash + 1) + 1);
     }
     struct entries entries = {0};
     const char *selector = session->values[OPT_SELECTOR];

@@ -1,0 +1,258 @@
+/* What is read from a large cluster's cache: the summary, the plan page, estimates and exports. */
+#include <stdlib.h>
+
+#include "andreas/base/json.h"
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/cluster/summary.h"
+#include "andreas/controller/estimate.h"
+#include "andreas/controller/export.h"
+#include "andreas/server/plan_page.h"
+#include "support/check.h"
+
+#define NOW_S 1800000000.0
+
+static struct cache *new_cache(void)
+{
+    struct config *config;
+    struct error err;
+    assert_ok(config_load(NULL, &config, NULL, &err), &err);
+    struct cache *cache = cache_new(config, NULL);
+    config_drop(config);
+    cache_set_ready(cache, true);
+    return cache;
+}
+
+static void add_node(struct cache *cache, int number, int name_len, bool cordoned)
+{
+    char *name = mem_printf("n%0*d", name_len - 1, number);
+    json_t *node =
+        json_pack("{s{ss ss s{ss}} s{sb} s{s{ss ss ss} s[{ss ss}]}}", "metadata", "name", name,
+                  "uid", name, "labels", "nvidia.com/gpu.product", "Tesla-T4", "spec",
+                  "unschedulable", cordoned, "status", "allocatable", "nvidia.com/gpu", "8", "cpu",
+                  "64", "memory", "512Gi", "conditions", "type", "Ready", "status", "True");
+    cache_upsert(cache, KIND_NODE, node);
+    json_decref(node);
+    free(name);
+}
+
+static json_t *new_job(const char *name, const char *key, const char *value)
+{
+    return json_pack("{s{ss ss ss s{ss ss ss}} s{sb s{s{ss s[{s{s{ss}}}]}}}}", "metadata", "name",
+                     name, "uid", name, "namespace", "team", "annotations", QUEUED_ANNOTATION,
+                     "true", "andreas.io/runtime", "T4=1h", key, value, "spec", "suspend", true,
+                     "template", "spec", "schedulerName", "andreas", "containers", "resources",
+                     "limits", "nvidia.com/gpu", "8");
+}
+
+static void add_job(struct cache *cache, int number, const struct record *record)
+{
+    char *name = mem_printf("job-%d", number);
+    struct decoder decoder = cache_decoder(cache);
+    char *status = record_write(record, &decoder, name);
+    json_t *job = new_job(name, STATUS_ANNOTATION, status);
+    cache_upsert(cache, KIND_JOB, job);
+    json_decref(job);
+    cache_drop_decoder(&decoder);
+    free(status);
+    free(name);
+}
+
+static void the_summary_of_5000_nodes_fits_a_config_map(void **state)
+{
+    (void)state;
+    static const struct {
+        int name_len;
+        bool faulty, complete;
+    } cases[] = {{63, false, true}, {63, true, true}, {253, true, false}};
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        struct cache *cache = new_cache();
+        struct standing standing = {.verdict.state = HEALTH_THROTTLED};
+        memset(standing.verdict.reason.text, '"', cases[c].faulty ? 159 : 0);
+        for (int i = 0; i < 5000; i++) {
+            add_node(cache, i, cases[c].name_len, false);
+            char *name = mem_printf("n%0*d", cases[c].name_len - 1, i);
+            cache_set_standing(cache, name, &standing);
+            free(name);
+        }
+        struct view view;
+        view_take(cache, &view);
+        char *text = summary_text(&view, SUMMARY_MAX_BYTES);
+        json_t *summary = json_loads(text, 0, NULL);
+        assert_in_range(strlen(text), 1, SUMMARY_MAX_BYTES);
+        int omitted = json_int_at(summary, "omitted", -1);
+        assert_int_equal(omitted == 0, cases[c].complete);
+        assert_int_equal(json_array_size(json_at(summary, "nodes")) + omitted, 5000);
+        assert_contains(text, "[5000,\"T4\",40000,0,40000,0]");
+        json_decref(summary);
+        free(text);
+        view_clear(&view);
+        cache_free(cache);
+    }
+}
+
+struct store {
+    json_t *stored;
+    int writes;
+    bool down;
+};
+
+static enum status call_store(void *context, const struct kube_call *call, json_t **reply,
+                              struct error *err)
+{
+    struct store *store = context;
+    if (text_equal(call->method, "GET")) {
+        *reply = store->stored ? json_incref(store->stored) : json_object();
+        return STATUS_OK;
+    }
+    store->writes++;
+    if (store->down)
+        return error_set(err, STATUS_UNAVAILABLE, "down");
+    json_decref(store->stored);
+    store->stored = json_deep_copy(call->body);
+    return STATUS_OK;
+}
+
+static void the_summary_is_written_only_on_a_change_and_not_often(void **state)
+{
+    (void)state;
+    struct cache *cache = new_cache();
+    struct store store = {0};
+    const struct summary_writer fresh = {
+        .api = &(struct kube_api){call_store, &store}, .namespace = "ns", .name = "andreas"};
+    struct summary_writer writer = fresh;
+    double now_s = NOW_S;
+    add_node(cache, 0, 4, false);
+    for (int i = 0; i < 1000; i++) {
+        writer = i == 500 ? fresh : writer; /* a new leader */
+        summary_publish(&writer, cache, now_s++);
+    }
+    assert_int_equal(store.writes, 1);
+
+    for (int i = 1; i <= 100; i++) {
+        add_node(cache, i, 4, false);
+        summary_publish(&writer, cache, now_s + i / 10.0);
+    }
+    assert_in_range(store.writes, 2, 7);
+
+    store.writes = 0;
+    store.down = true;
+    add_node(cache, 0, 4, true);
+    for (int i = 0; i < 600; i++)
+        summary_publish(&writer, cache, now_s++);
+    assert_in_range(store.writes, 2, 10);
+    store.down = false;
+    summary_publish(&writer, cache, now_s + 300);
+    assert_contains(json_text_of(json_at(store.stored, "data"), SUMMARY_KEY), "Cordoned");
+    json_decref(store.stored);
+    cache_free(cache);
+}
+
+static void the_page_of_a_large_cluster_says_what_it_leaves_out(void **state)
+{
+    (void)state;
+    struct cache *cache = new_cache();
+    for (int i = 0; i < 1000; i++) {
+        add_node(cache, i, 5, false);
+        char node[16];
+        snprintf(node, sizeof node, "n%04d", i);
+        struct record record = {.revision = 1,
+                                .state = STATE_RUNNING,
+                                .message = "<script>",
+                                .deadline_s = NOW_S,
+                                .plan = {"T4", 8, 1, NOW_S - 60, NOW_S + 3600},
+                                .nodes = {(char *[]){node}, 1}};
+        add_job(cache, i, &record);
+        record.state = STATE_WAITING;
+        record.nodes.count = 0;
+        add_job(cache, 1000 + i, &record);
+    }
+    struct view view;
+    struct buf page = {0};
+    view_take(cache, &view);
+    plan_page_write(&view, NOW_S, &page);
+    assert_contains(page.data, "Jobs placed: 1000, waiting: 1000, at risk: 2000");
+    assert_contains(page.data, "T4 GPUs planned, of 8000");
+    assert_contains(page.data, "n0950 to n0999: 50 pods");
+    assert_contains(page.data, ">900 more jobs");
+    assert_contains(page.data, ">1900 more jobs");
+    assert_null(strstr(page.data, "<script>"));
+    buf_clear(&page);
+    view_clear(&view);
+    cache_free(cache);
+}
+
+static json_t *ask(struct estimator *estimator, const char *question)
+{
+    json_t *job = new_job("new", ESTIMATE_ANNOTATION, question);
+    char *text = estimator_answer(estimator, job, NOW_S);
+    json_t *answer = json_loads(text, 0, NULL);
+    assert_null(strstr(text, "job-"));
+    json_decref(job);
+    free(text);
+    return answer;
+}
+
+static void estimates_give_way_and_refuse_bad_questions(void **state)
+{
+    (void)state;
+    struct cache *cache = new_cache();
+    struct estimator *estimator = estimator_new(cache);
+    add_node(cache, 0, 4, false);
+    for (int i = 0; i < 20; i++)
+        add_job(cache, i, &(struct record){.revision = 1});
+    static const char *const bad[] = {"", "1h,", "soon", "1h,1h,1h,1h,1h,1h,1h,1h,1h"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        json_t *answer = ask(estimator, bad[i]);
+        assert_contains(json_text_or_empty(answer, "error"), "durations");
+        json_decref(answer);
+    }
+    json_t *first = ask(estimator, "30m");
+    assert_true(json_number_at(json_array_get(json_at(first, "deadlines"), 0), "lateSeconds", 0) >=
+                1800);
+    json_decref(first);
+
+    bool turned_away = false;
+    for (int i = 0; i < 20 && !turned_away; i++) {
+        json_t *answer = ask(estimator, "auto");
+        turned_away = json_true_at(answer, "retry");
+        json_decref(answer);
+    }
+    assert_true(turned_away);
+    estimator_free(estimator);
+    cache_free(cache);
+}
+
+static void an_export_can_be_read_back_with_or_without_jobs(void **state)
+{
+    (void)state;
+    struct cache *cache = new_cache();
+    add_node(cache, 0, 4, false);
+    add_node(cache, 1, 4, true);
+    for (size_t jobs = 0; jobs < 2; jobs++) {
+        struct instance instance, read;
+        struct buf text = {0};
+        struct error err;
+        assert_int_equal(export_instance(cache, NOW_S, &instance).nodes, 1);
+        instance_write(&instance, &text);
+        assert_ok(instance_parse("export", text.data, text.len, &read, &err), &err);
+        assert_int_equal(read.job_count, jobs);
+        instance_clear(&read);
+        instance_clear(&instance);
+        buf_clear(&text);
+        add_job(cache, 0, &(struct record){.revision = 1});
+    }
+    cache_free(cache);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_summary_of_5000_nodes_fits_a_config_map),
+        cmocka_unit_test(the_summary_is_written_only_on_a_change_and_not_often),
+        cmocka_unit_test(the_page_of_a_large_cluster_says_what_it_leaves_out),
+        cmocka_unit_test(estimates_give_way_and_refuse_bad_questions),
+        cmocka_unit_test(an_export_can_be_read_back_with_or_without_jobs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
