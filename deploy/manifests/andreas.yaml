@@ -286,6 +286,8 @@ data:
       leaseDuration: 15s
       renewDeadline: 10s
       retryPeriod: 2s
+    # A standby whose watches had backed off during an outage would lead, blind, for minutes.
+    delayCacheUntilActive: true
     enableProfiling: false
     # A sample of the nodes would often miss the planned one.
     percentageOfNodesToScore: 100
@@ -594,7 +596,7 @@ spec:
         app.kubernetes.io/name: andreas
       annotations:
         kubectl.kubernetes.io/default-container: andreas
-        checksum/read-at-start: b2c193bcca6246fa73a89c9d9ee17b768238f275f0d2f39c67aa5844cda09c36
+        checksum/read-at-start: 65476700ae922d9fba50e1144212d932563ddfc8759d70e7b2d0fab5b4061d96
     spec:
       serviceAccountName: andreas
       terminationGracePeriodSeconds: 35

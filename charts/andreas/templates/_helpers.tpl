@@ -85,6 +85,8 @@ leaderElection:
   resourceNamespace: {{ .Release.Namespace }}
   resourceName: {{ include "andreas.fullname" . }}-scheduler
   {{- toYaml .Values.kubeScheduler.leaderElection | nindent 2 }}
+# A standby whose watches had backed off during an outage would lead, blind, for minutes.
+delayCacheUntilActive: true
 enableProfiling: false
 # A sample of the nodes would often miss the planned one.
 percentageOfNodesToScore: 100
