@@ -351,6 +351,12 @@ static void write_table(const struct page *page, const char *title,
     write_more(out, total, MAX_TABLE_ROWS, "jobs");
 }
 
+static void write_tables(const struct page *page)
+{
+    write_table(page, "Deadlines at risk", is_at_risk);
+    write_table(page, "Without a plan", has_no_plan);
+}
+
 static void write_head(const struct page *page)
 {
     buf_printf(page->out,
@@ -378,14 +384,15 @@ void plan_page_write(const struct view *view, double now_s, struct buf *out)
     if (large) {
         write_types(&page);
         write_prices(&page);
+        write_tables(&page);
     }
     if (view->node_count)
         write_nodes(&page);
     write_waiting(&page);
-    if (!large)
+    if (!large) {
         write_prices(&page);
-    write_table(&page, "Deadlines at risk", is_at_risk);
-    write_table(&page, "Without a plan", has_no_plan);
+        write_tables(&page);
+    }
     buf_text(out, "</html>\n");
     free(page.items);
 }

@@ -238,8 +238,9 @@ void chart_steps(struct buf *out, const struct chart_axis *axis, const struct ta
         double value = low + (high - low) * level / 2, y = y_of(value, low, high);
         buf_printf(out,
                    "<path class=\"grid\" d=\"M%.0f %.1fH%.0f\"/>"
-                   "<text x=\"%.0f\" y=\"%.1f\" text-anchor=\"end\">%.*f</text>\n",
-                   LEFT, y, RIGHT, LEFT - 6, y + 4, high - low < 10 ? 3 : 0, value);
+                   "<text x=\"%.0f\" y=\"%.1f\" text-anchor=\"end\">%g</text>\n",
+                   LEFT, y, RIGHT, LEFT - 6, y + 4,
+                   high - low < 10 ? round(value * 1000) / 1000 : round(value));
     }
     buf_printf(out, "<path class=\"line\" d=\"M%.0f %.1f", LEFT,
                y_of(steps->steps[first].price_per_kwh, low, high));

@@ -146,6 +146,16 @@ class ServiceTest(ClusterTest):
         self.assertLessEqual(set(re.findall(METRIC, ALERTS.read_text())), exported)
         self.assertEqual(set(re.findall(METRIC, (ROOT / "docs/metrics.md").read_text())), exported)
 
+    def test_the_plan_address_is_checked_and_can_be_off(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        serve = ["andreas", "serve", f"--kubeconfig={self.sandbox.plane.kubeconfig('admin')}"]
+        serve += ["--dry-run", f"--extender-address={HOST}:0", f"--metrics-address={HOST}:0"]
+        self.assertIn("--plan-address", run([*serve, "--plan-address=8889x"], check=False).stderr)
+        process = Process([*serve, "--plan-address=off"], folder / "log")
+        self.addCleanup(process.kill)
+        process.start()
+        self.wait(lambda: '"started"' in process.log.read_text(), "andreas to start")
+
     def test_the_plan_page(self):
         self.start([node("fast", V100, 2), node("slow", T4, 1)], {"energy": {"currency": "<i>"}})
         self.create(job("late", 2, runtime="V100=2h", deadline="1h"))
