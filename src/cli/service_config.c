@@ -3,6 +3,7 @@
 
 #include "andreas/base/digest.h"
 #include "andreas/base/log.h"
+#include "andreas/base/mem.h"
 #include "service.h"
 
 static uint64_t digest_file(uint64_t digest, const char *path)
@@ -12,7 +13,7 @@ static uint64_t digest_file(uint64_t digest, const char *path)
         stat(path, &info);
     const double facts[] = {(double)info.st_ino, (double)info.st_size, (double)info.st_ctim.tv_sec,
                             (double)info.st_ctim.tv_nsec};
-    return digest_bytes(digest, facts, sizeof facts);
+    return digest_numbers(digest, facts, COUNT_OF(facts));
 }
 
 static uint64_t digest_series(const struct service *service)
@@ -50,7 +51,8 @@ void service_reload_config(struct service *service)
             watch_relist(service->watch);
         log_info("configuration reloaded", "file", service->flags.config);
     } else {
-        log_error("the new configuration is refused, and the old one stays in force", "error", err.text);
+        log_error("the new configuration is refused, and the old one stays in force", "error",
+                  err.text);
     }
     config_drop(old);
 }

@@ -37,6 +37,19 @@ static bool passes_namespace_limit(const struct cache *cache, const struct pod *
     return limit >= 0 && (tally ? tally->gpus : 0) + demand_gpus(&pod->demand) > limit;
 }
 
+/* Where no webhook has held a pod that must not go alone, refusing it hands it to the planner. */
+static enum refusal needs_plan(const struct applicant *applicant)
+{
+    const struct job *job = applicant->job;
+    const struct record *record = applicant->work->record;
+    if (applicant->pod->decision || applicant->work->for_kueue || (record && record->released))
+        return REFUSAL_NONE;
+    if (applicant->work->terms.hold)
+        return REFUSAL_HELD;
+    bool gang = job ? job_is_gang(job) && job->parallelism > 1 : applicant->pod->index >= 0;
+    return gang || applicant->pod->work->group ? REFUSAL_GANG : REFUSAL_NONE;
+}
+
 void applicant_init(struct applicant *applicant, const struct cache *cache, const struct pod *pod,
                     double now_s)
 {
@@ -66,6 +79,8 @@ void applicant_init(struct applicant *applicant, const struct cache *cache, cons
         follow_decision(applicant);
     else if (passes_namespace_limit(cache, pod))
         applicant->refusal = REFUSAL_NAMESPACE;
+    else
+        applicant->refusal = needs_plan(applicant);
 }
 
 void applicant_clear(struct applicant *applicant)
@@ -141,6 +156,10 @@ char *applicant_explain(const struct applicant *applicant, const struct site *si
         return mem_string("andreas has withdrawn this start and will plan another");
     case REFUSAL_SURPLUS:
         return mem_string("all the pods that andreas planned for this Job are already placed");
+    case REFUSAL_HELD:
+        return mem_string("held until " ANNOTATION_PREFIX "hold is removed");
+    case REFUSAL_GANG:
+        return mem_string("andreas has yet to plan this pod's gang");
     case REFUSAL_NAMESPACE:
         return mem_printf("namespace %s may use %d GPUs at once", pod->object.namespace,
                           config_limits(applicant->cache->config, pod->object.namespace).max_gpus);

@@ -11,6 +11,8 @@ enum refusal {
     /* Of the pod, wherever it goes */
     REFUSAL_WITHDRAWN,
     REFUSAL_SURPLUS,
+    REFUSAL_HELD,
+    REFUSAL_GANG,
     REFUSAL_NAMESPACE,
     /* Of one node */
     REFUSAL_UNKNOWN_NODE,

@@ -1,9 +1,11 @@
 #include "andreas/cluster/job.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "andreas/base/digest.h"
 #include "andreas/base/json.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
 enum {
@@ -35,6 +37,17 @@ static void read_outcome(struct job *job, const json_t *json)
     }
 }
 
+/* As in "1,3-5". */
+static int count_indexes(const char *text)
+{
+    long count = 0;
+    for (char *end; *text; text = end + (*end != '\0')) {
+        long first = strtol(text, &end, 10);
+        count += (*end == '-' ? strtol(end + 1, &end, 10) : first) - first + 1;
+    }
+    return (int)MAX(MIN(count, MAX_PODS), 0);
+}
+
 static void job_clear(struct object *object)
 {
     struct job *job = (struct job *)object;
@@ -55,6 +68,10 @@ struct job *job_decode(const json_t *json, const struct decoder *decoder)
     job->indexed = text_equal(json_text_at(json, "spec.completionMode"), "Indexed");
     job->parallelism = MIN(json_int_at(json, "spec.parallelism", 1), MAX_PODS);
     job->completions = json_int_at(json, "spec.completions", -1);
+    job->independent = json_at(json, "spec.backoffLimitPerIndex");
+    if (job->independent)
+        job->completions = MAX(
+            job->completions - count_indexes(json_text_or_empty(json, "status.failedIndexes")), 0);
     job->active_deadline_s = json_number_at(json, "spec.activeDeadlineSeconds", 0);
     job->has_start_time = json_text_at(json, "status.startTime");
     job->suspension_seen = object_condition_is(object_condition(json, "Suspended"), "True");
@@ -65,14 +82,16 @@ struct job *job_decode(const json_t *json, const struct decoder *decoder)
     const char *queued = json_text_of(json_at(json, "metadata.annotations"), QUEUED_ANNOTATION);
     const struct record *record = job->work->record;
     job->queued = queued;
-    job->declared_pods = record && record->declared_pods ? record->declared_pods : job->parallelism;
+    job->declared_pods = record && record->declared_pods && record->chosen_pods == job->parallelism
+                             ? record->declared_pods
+                             : job->parallelism;
 
     const double numbers[] = {job->suspended,      job->queued,         job->parallelism,
                               job->completions,    job->succeeded_pods, job->failed_pods,
                               job->outcome,        job->control,        job->active_deadline_s,
                               job->suspension_seen};
     job->object.digest =
-        digest_bytes(job->object.digest ^ job->work->digest, numbers, sizeof numbers);
+        digest_numbers(job->object.digest ^ job->work->digest, numbers, COUNT_OF(numbers));
     return job;
 }
 
@@ -85,5 +104,5 @@ int job_pods_wanted(const struct job *job, int succeeded_pods)
 
 bool job_is_gang(const struct job *job)
 {
-    return job->indexed && job->completions <= job->parallelism;
+    return job->indexed && !job->independent && job->completions <= job->parallelism;
 }

@@ -132,6 +132,7 @@ static void read_health(struct node *node, const json_t *json)
 {
     const json_t *ready = object_condition(json, "Ready");
     node->ready = !ready || object_condition_is(ready, "True");
+    node->unready_s = json_time_at(ready, "lastTransitionTime", 0);
     size_t index;
     const json_t *condition;
     json_array_foreach (json_at(json, "status.conditions"), index, condition)
@@ -169,7 +170,7 @@ static uint64_t digest_of(const struct node *node)
     const double numbers[] = {
         (double)node->cpu_milli, (double)node->memory_bytes, node->ready,         node->cordoned,
         node->override.state,    node->override.speed,       node->override.power};
-    return digest_text(digest_bytes(digest, numbers, sizeof numbers), node->fault.text);
+    return digest_text(digest_numbers(digest, numbers, COUNT_OF(numbers)), node->fault.text);
 }
 
 static void node_clear(struct object *object)

@@ -42,8 +42,24 @@ static void read_decision(struct pod *pod, const json_t *annotations, const stru
     }
 }
 
+static const char *stall_of(const json_t *statuses)
+{
+    static const char *const reasons[] = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName",
+                                          "ErrImageNeverPull", "CreateContainerConfigError"};
+    size_t index;
+    const json_t *status;
+    json_array_foreach (statuses, index, status)
+        for (size_t i = 0; i < COUNT_OF(reasons); i++)
+            if (text_equal(json_text_at(status, "state.waiting.reason"), reasons[i]))
+                return reasons[i];
+    return NULL;
+}
+
 static void read_status(struct pod *pod, const json_t *json)
 {
+    pod->stalled = stall_of(json_at(json, "status.initContainerStatuses"));
+    pod->stalled =
+        pod->stalled ? pod->stalled : stall_of(json_at(json, "status.containerStatuses"));
     const json_t *scheduled = object_condition(json, "PodScheduled");
     if (!pod->node && text_equal(json_text_at(scheduled, "reason"), "Unschedulable"))
         pod->unschedulable = mem_printf("%.300s", json_text_or_empty(scheduled, "message"));
@@ -77,8 +93,8 @@ static void read_managed(struct pod *pod, const json_t *json, const struct decod
     read_status(pod, json);
 
     uint64_t digest = pod->object.digest ^ pod->work->digest;
-    pod->object.digest =
-        digest_number(digest, pod->gated + 2 * pod->other_gates + 4 * (pod->unschedulable != NULL));
+    pod->object.digest = digest_number(digest, pod->gated + 2 * pod->other_gates +
+                                                   4 * !pod->unschedulable + 8 * !pod->stalled);
 }
 
 static void read_acceptance(struct pod *pod, const json_t *json)

@@ -81,6 +81,8 @@ static const struct member control_members[] = {
     MEMBER(struct record, trial, "trial"),
     MEMBER(struct record, trials, "trials"),
     MEMBER(struct record, declared_pods, "declaredPods"),
+    MEMBER(struct record, chosen_pods, "chosenPods"),
+    MEMBER(struct record, whole, "whole"),
     MEMBER_INSTANT(struct record, retry_s, "retry"),
     MEMBER(struct record, avoid, "avoid"),
     MEMBER(struct record, progress.report, "report"),

@@ -128,7 +128,7 @@ static bool index_node(struct cache *cache, const struct node *old, struct node 
 static bool index_pod(struct cache *cache, const struct pod *old, struct pod *new)
 {
     const struct pod *pod = new ? new : old;
-    if (new && new->acceptance)
+    if (new &&new->acceptance)
         map_put(&cache->acceptance, pod->object.uid, new);
     else if (old && old->acceptance)
         map_remove(&cache->acceptance, pod->object.uid);
@@ -162,7 +162,7 @@ static void index_promises(struct cache *cache, const struct object *old, const 
         site_remove_promises(site, old->uid);
         close_site(cache, site);
     }
-    record = promising_record(new, &resource);
+    record = new ? promising_record(new, &resource) : NULL;
     for (size_t i = 0; record && i < record->nodes.count; i++)
         site_add_promise(open_site(cache, record->nodes.items[i]),
                          (struct promise){new->uid, resource, record->plan.gpus});

@@ -126,7 +126,7 @@ static void read_planner(struct fields *root, struct config *config)
 {
     struct config_planner *out = &config->planner;
     *out = (struct config_planner){
-        .min_saving = 0.05, .starvation_s = 4 * 3600, .interval_s = 60, .debounce_s = 0.05};
+        .min_saving = 0.01, .starvation_s = 4 * 3600, .interval_s = 60, .debounce_s = 0.05};
     struct fields planner = fields_object(root, "planner");
     const char *policy = fields_text(&planner, "policy", "horizon");
     if (!policy_parse(policy, &out->policy))

@@ -73,7 +73,9 @@ static void charge(const struct step *step, struct task *task, double from_s, do
     struct accounts *accounts = &record->accounts;
     struct usage *usage = &task->usage;
     const struct tariff *tariff = &step->tariff;
-    for (double start_s = from_s, end_s; start_s < to_s && usage->watts > 0; start_s = end_s) {
+    double end_s = from_s;
+    while (end_s < to_s && usage->watts > 0) {
+        double start_s = end_s;
         size_t next = tariff_step_at(tariff, start_s) + 1;
         end_s = next < tariff->count ? fmin(tariff->steps[next].start_s, to_s) : to_s;
         struct cost cost = {0};

@@ -155,7 +155,7 @@ static uint64_t key_of(const struct step *step, const struct task *task,
                               forecast->history ? forecast->history->observations : 0,
                               forecast->profile ? (double)forecast->profile->object.version : 0};
     uint64_t digest = step->fleet.types_digest ^ task->object->digest ^ task->work->digest * 3;
-    return digest_bytes(digest, numbers, sizeof numbers);
+    return digest_numbers(digest, numbers, COUNT_OF(numbers));
 }
 
 void choices_update(struct step *step, struct task *task, int pods)
@@ -167,7 +167,7 @@ void choices_update(struct step *step, struct task *task, int pods)
     free(task->choices.configs);
     task->choices = (struct choices){.key = key, .error = 0.9};
 
-    int requested = forecast.gpus, space[MAX_COUNTS];
+    int requested = forecast.gpus, space[MAX_COUNTS] = {0};
     bool resizable = task->job && task->work->resizable && task->work->terms.gpus.count &&
                      (step->options->webhooks || step->options->dry_run);
     struct counts gpus = resizable ? task->work->terms.gpus : (struct counts){&requested, 1};

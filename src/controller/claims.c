@@ -78,6 +78,8 @@ static struct berth *find_slot(struct step *step, struct task *task, size_t slot
             (other->imagined ? !has_room(berth, task) : node_is_open_to_all(other->node))) {
             free(*name);
             *name = mem_string(other->name);
+            if (!other->imagined && !task->record.whole) /* its time to bind starts now */
+                task->short_s = task->record.since_s = step->now_s;
             task->edited = true;
             return other;
         }

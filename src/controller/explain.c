@@ -6,7 +6,8 @@
 #include "andreas/base/text.h"
 
 enum {
-    MAX_NAMED_NODES = 4
+    MAX_NAMED_NODES = 4,
+    MAX_NEWS_DELAY_S = 60, /* of a deadline coming into or out of danger, or a job fitting at all */
 };
 
 struct phrase {
@@ -109,11 +110,14 @@ static bool is_worth_saying(struct step *step, struct task *task, const char *re
         task->forecasts = 0;
     } else {
         double due_s = record->deadline_s ? record->deadline_s + 1 : INFINITY;
-        bool changed = !text_equal(reason, record->reason) || !same_shape(plan, &record->plan) ||
+        bool news = (round(plan->finish_s) > due_s) != (round(record->plan.finish_s) > due_s) ||
+                    !*plan->gpu_type != !*record->plan.gpu_type;
+        bool changed = news || !text_equal(reason, record->reason) ||
+                       !same_shape(plan, &record->plan) ||
                        has_moved(step, record->plan.start_s, plan->start_s) ||
-                       has_moved(step, record->plan.finish_s, plan->finish_s) ||
-                       (round(plan->finish_s) > due_s) != (round(record->plan.finish_s) > due_s);
-        if (!changed || !step_replan_due(step, task->forecast_after_s))
+                       has_moved(step, record->plan.finish_s, plan->finish_s);
+        double soon_s = news ? task->written_s + MAX_NEWS_DELAY_S : INFINITY;
+        if (!changed || !step_replan_due(step, fmin(task->forecast_after_s, soon_s)))
             return false;
     }
     task->forecast_after_s = step->now_s + exp2(task->forecasts++);

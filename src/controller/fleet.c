@@ -8,6 +8,10 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
+/* Longer than a kubelet takes to restart, and shorter than the five minutes after which Kubernetes
+ * evicts the node's pods and so spends their Jobs' retries. */
+static const double lost_after_s = 180;
+
 struct load load_of(const struct demand *demand, const char *resource)
 {
     return (struct load){demand_of(demand, resource), demand->cpu_milli, demand->memory_bytes};
@@ -27,12 +31,12 @@ struct load load_minus(struct load a, struct load b)
 
 bool berth_is_failing(const struct berth *berth)
 {
-    return !berth->node->ready || berth->standing.verdict.state == HEALTH_QUARANTINED;
+    return berth->lost || berth->standing.verdict.state == HEALTH_QUARANTINED;
 }
 
 bool berth_is_closed(const struct berth *berth)
 {
-    return berth->node->cordoned || berth_is_failing(berth);
+    return berth->node->cordoned || !berth->node->ready || berth_is_failing(berth);
 }
 
 bool berth_holds(const struct berth *berth, struct load load)
@@ -108,6 +112,7 @@ static void add_node(struct fleet *fleet, const struct view *view, const struct 
     for (size_t kind = 0; kind < node->gpu_kinds; kind++) {
         struct berth *berth = add_berth(fleet, node->object.name, node, kind, config);
         berth->standing = entry->standing;
+        berth->lost = !node->ready && now_s >= node->unready_s + lost_after_s / config->speedup;
         berth->pool = config->pool_count ? pool_of(node, kind, config) : NULL;
         fleet->types[berth->type].gpus += berth->gpus;
         fleet->types[berth->type].power = entry->standing.type_power;

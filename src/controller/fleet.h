@@ -19,6 +19,7 @@ struct berth {
     int gpus;
     const struct config_pool *pool; /* that it belongs to, or NULL */
     bool imagined;
+    bool lost; /* it has not been ready for a while */
 
     struct load used;    /* by every pod that has not ended */
     struct load leaving; /* of that, by pods on their way out and not overdue */

@@ -30,7 +30,7 @@ void observe_withdraw(struct step *step, struct task *task)
     if (record->released)
         record->since_s = step->now_s;
     names_clear(&record->nodes);
-    record->released = record->trial = false;
+    record->released = record->whole = record->trial = false;
     record->running_s = 0;
     record->state = task->muster.bound_count ? STATE_STOPPING : STATE_WAITING;
     record->reason[0] = '\0';
@@ -171,7 +171,8 @@ static void time_out(struct step *step, struct task *task, double timeout_s)
             names_add(&record->avoid, record->nodes.items[i]);
     char *why = muster->unschedulable ? mem_printf("kube-scheduler could not place its pod: %s",
                                                    muster->unschedulable)
-                : muster->unbound     ? mem_string("its pods were not all bound")
+                : muster->stalled ? mem_printf("a container could not start (%s)", muster->stalled)
+                : muster->unbound ? mem_string("its pods were not all bound")
                                   : mem_string("a pod was not created; see its FailedCreate Events "
                                                "for the ResourceQuota or webhook that refused it");
     task_announce(task, true, "StartTimedOut",
@@ -183,29 +184,35 @@ static void time_out(struct step *step, struct task *task, double timeout_s)
 
 static void watch_start(struct step *step, struct task *task)
 {
+    struct record *record = &task->record;
     const struct muster *muster = &task->muster;
     const struct group *group = task->group;
     int wanted = task_pods_wanted(task);
-    bool whole =
-        muster->staying >= wanted && (!group || task->record.running_s ||
-                                      group->placed + group->succeeded >= task->record.plan.pods);
+    bool whole = muster->staying >= wanted &&
+                 (!group || record->whole || group->placed + group->succeeded >= record->plan.pods);
     bool enough = task_is_gang(task) ? whole && muster->running >= wanted : muster->running > 0;
-    if (enough && wanted && !task->record.running_s)
+    record->whole |= whole;
+    if (enough && wanted && !record->running_s)
         mark_running(step, task);
-    if (whole) {
+    bool stalled = task->job && muster->stalled && !record->running_s;
+    if (whole && !stalled) {
         task->short_s = 0;
         return;
     }
     if (!task->short_s) /* a new leader does not start the clock again */
-        task->short_s = task->record.running_s ? step->now_s : task->record.since_s;
+        task->short_s = record->whole ? step->now_s : record->since_s;
     const struct config_pool *pool = claims_pool(step, task);
     double timeout_s = step->config->jobs.start_timeout_s + (pool ? 2 * pool->startup_s : 0);
     if (!step_due(step, task->short_s + timeout_s))
         return;
-    if (!muster->staying || (task_is_gang(task) && task->record.attempt)) {
+    /* A gang that has run and has no checkpoints keeps its pods while it waits for the missing one.
+     */
+    bool rolls_back =
+        task_is_gang(task) && record->attempt && (!record->running_s || task_can_stop(task));
+    if (!muster->staying || stalled || rolls_back) {
         time_out(step, task, timeout_s);
-    } else if ((int)task->record.nodes.count > muster->staying) {
-        names_clear(&task->record.nodes);
+    } else if (!task_is_gang(task) && (int)record->nodes.count > muster->staying) {
+        names_clear(&record->nodes);
         follow_pods(step, task);
     }
 }
@@ -233,6 +240,14 @@ static void observe_released(struct step *step, struct task *task)
     }
     if (has_crashed(step, task))
         return;
+    bool outgrown = job && job_pods_wanted(job, job->succeeded_pods) > task->record.plan.pods &&
+                    task->record.attempt;
+    if (outgrown && !task->outgrown)
+        task_announce(task, true, "ParallelismRaised",
+                      "It runs %d pods at once, as planned; the higher parallelism applies from "
+                      "its next start",
+                      task->record.plan.pods);
+    task->outgrown = outgrown;
     follow_pods(step, task);
     watch_start(step, task);
     if (job && job->active_deadline_s > 1 && task->muster.bound_count)
@@ -253,7 +268,7 @@ static void watch_stop(struct step *step, struct task *task)
         double due_s = pod->object.deleted_s ? pod->object.deleted_s
                                              : task->record.since_s + task->work->grace_s;
         bool overdue = step_due(step, due_s + step->config->jobs.stop_timeout_s);
-        bool lost = !berth || !berth->node->ready;
+        bool lost = !berth || berth->lost;
         task->muster.lingering += !(overdue && lost);
         task->stuck |= overdue && !lost;
     }

@@ -5,6 +5,8 @@
 #include "andreas/base/mem.h"
 #include "step.h"
 
+static const double unknown_job_s = 20;
+
 void roster_count(struct step *step, struct task *task)
 {
     const struct record *record = &task->record;
@@ -69,6 +71,7 @@ static void muster_pod(struct muster *muster, const struct pod *pod)
     } else if (pod->node) {
         *MEM_PUSH(muster->bound, muster->bound_count) = pod;
         muster->staying += staying;
+        muster->stalled = staying && pod->stalled ? pod->stalled : muster->stalled;
         muster->running += staying && pod->phase == POD_RUNNING;
     } else if (staying) {
         muster->unbound++;
@@ -92,10 +95,26 @@ static struct group *join_group(struct step *step, const struct pod *pod, const 
     group->size = MAX(group->size, size);
     if (pod->phase == POD_FAILED || pod->object.deleted_s)
         return group;
-    group->present++;
-    if (pod->node && demand_gpus(&pod->demand))
-        *(pod_has_ended(pod) ? &group->succeeded : &group->placed) += 1;
+    if (pod_has_ended(pod)) {
+        *MEM_PUSH(group->ended.items, group->ended.count) = &pod->object;
+        return group;
+    }
+    group->oldest_s =
+        group->present++ ? fmin(group->oldest_s, pod->object.created_s) : pod->object.created_s;
+    group->placed += pod->node && demand_gpus(&pod->demand);
     return group;
+}
+
+/* Pods that had ended before any live member was made belong to an earlier run of the group. */
+static void count_ended(struct group *group)
+{
+    for (size_t i = 0; i < group->ended.count; i++) {
+        const struct pod *pod = (const struct pod *)group->ended.items[i];
+        if (pod->ended_s && pod->ended_s < group->oldest_s && pod->work->group)
+            continue;
+        group->present++;
+        group->succeeded += demand_gpus(&pod->demand) > 0;
+    }
 }
 
 static void add_own_pod(struct step *step, const struct pod *pod, const struct job *job)
@@ -115,7 +134,11 @@ static void add_own_pod(struct step *step, const struct pod *pod, const struct j
 static void add_pod(struct step *step, const struct pod *pod, const struct map *jobs)
 {
     const struct job *job = pod->job_uid ? map_get(jobs, pod->job_uid) : NULL;
-    if (!pod->work || (pod->job_uid && !job && !pod->work->record))
+    if (!pod->work)
+        return;
+    /* A Job that stays unknown names another scheduler, and some policy has changed its pods. */
+    if (pod->job_uid && !job && !pod->work->record &&
+        !(pod->gated && step_due(step, pod->object.created_s + unknown_job_s)))
         return;
     bool planned = job ? job->control != CONTROL_NONE : !pod->work->for_kueue;
     struct task *owner = job ? map_get(&step->controller->tasks, job->object.uid) : NULL;
@@ -166,11 +189,13 @@ void roster_update(struct step *step)
         /* A Job that andreas has suspended stays its care, whatever its labels become. */
         bool ours =
             job->control == CONTROL_SUSPEND || (demand_gpus(&job->demand) && job->work->record);
-        if (ours && needs_task(step, &job->object, job->work->record, job->ended_s))
+        if (ours && needs_task(step, &job->object, job->work->record, job->ended_s != 0))
             enrol(step, &job->object, job->work);
     }
     for (size_t i = 0; i < view->of[KIND_POD].count; i++)
         add_pod(step, (const struct pod *)view->of[KIND_POD].items[i], &jobs);
+    MAP_FOREACH (entry, &step->groups)
+        count_ended(map_value(entry));
     for (size_t i = 0; i < view->departed.count; i++)
         add_departed(step, view->departed.items[i]);
     add_missing(step, &jobs);

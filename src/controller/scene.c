@@ -190,8 +190,12 @@ static void add_placed(struct scene *scene, struct step *step, struct task *task
     for (size_t i = 0; record->released && i < task->muster.bound_count; i++) {
         const struct pod *pod = task->muster.bound[i];
         struct berth *berth = fleet_find(&step->fleet, pod->node, task_resource(task));
+        /* What admission has added to the template, such as a sidecar, counts as held. */
+        struct load load = {demand_of(&pod->demand, task_resource(task)),
+                            MIN(pod->demand.cpu_milli, job->cpu_milli),
+                            MIN(pod->demand.memory_bytes, job->memory_bytes)};
         if (berth && !pod->object.deleted_s)
-            berth->planned = load_plus(berth->planned, load_of(&pod->demand, task_resource(task)));
+            berth->planned = load_plus(berth->planned, load);
     }
     show_placement(scene, job, task,
                    (struct snapshot_config){

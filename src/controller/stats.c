@@ -109,11 +109,12 @@ void stats_wait(struct stats *stats, double seconds)
 
 static void spend(struct stats *stats, const char *namespace, struct spending amount)
 {
-    if (!map_get(&stats->namespaces, namespace) && map_count(&stats->namespaces) >= MAX_NAMESPACES)
-    namespace = OTHER_NAMESPACES;
-    struct spending *own = map_get(&stats->namespaces, namespace);
+    bool has_room =
+        map_get(&stats->namespaces, namespace) || map_count(&stats->namespaces) < MAX_NAMESPACES;
+    const char *label = has_room ? namespace : OTHER_NAMESPACES;
+    struct spending *own = map_get(&stats->namespaces, label);
     if (!own)
-        map_put(&stats->namespaces, namespace, own = MEM_NEW(struct spending, 1));
+        map_put(&stats->namespaces, label, own = MEM_NEW(struct spending, 1));
     struct spending *const sums[] = {own, &stats->total};
     for (size_t i = 0; i < COUNT_OF(sums); i++) {
         sums[i]->joules += fmax(amount.joules, 0);

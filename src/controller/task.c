@@ -36,12 +36,12 @@ void task_set_object(struct task *task, const struct object *object)
 {
     if (task->object == object)
         return;
-    bool own_work = !task->work || task->job || task->work == task->pod->work;
+    bool own_work = !task->work || !task->pod || task->work == task->pod->work;
     object_keep(object);
     object_drop(task->object);
     task->object = (struct object *)object;
     task->job = object->kind == KIND_JOB ? (const struct job *)object : NULL;
-    task->pod = object->kind == KIND_POD ? (const struct pod *)object : NULL;
+    task->pod = object->kind == KIND_JOB ? NULL : (const struct pod *)object;
     task->demand = task->job ? &task->job->demand : &task->pod->demand;
     if (own_work)
         task->work = task->job ? task->job->work : task->pod->work;
@@ -80,7 +80,12 @@ bool task_is_gang(const struct task *task)
 
 bool task_can_stop(const struct task *task)
 {
-    return task->job && task->work->terms.checkpoint_interval_s > 0;
+    const struct job *job = task->job;
+    if (!job || !task->work->terms.checkpoint_interval_s)
+        return false;
+    /* Once a pod has succeeded, a work queue would count as complete, and a gang lack a member. */
+    bool ending = job->succeeded_pods || task->muster.succeeded;
+    return !ending || !(job->completions < 0 || job_is_gang(job));
 }
 
 int task_pods_wanted(const struct task *task)

@@ -13,6 +13,7 @@ struct muster {
     int running;               /* of those */
     int unbound;               /* and not being deleted */
     const char *unschedulable; /* why one of those is, or NULL */
+    const char *stalled;       /* why a bound one cannot start, or NULL */
     int lingering;             /* of a stopped Job: bound, and not given up as lost */
     int succeeded;
     double ended_s; /* when the last one that had been bound ended */
@@ -54,6 +55,8 @@ struct group {
     int placed;  /* GPU pods that are bound and staying */
     int succeeded;
     int under_way;            /* released, and not ended */
+    struct objects ended;     /* borrowed pods that have succeeded */
+    double oldest_s;          /* when its first live member was made */
     double newest_s;          /* when its last member appeared */
     const struct berth *seat; /* of one member under way, or NULL */
 };
@@ -87,6 +90,7 @@ struct task {
     double short_s;   /* since when it has had too few pods; 0 if it has enough */
     bool stuck;       /* a stopped pod has outstayed its grace period on a working node */
     bool doomed;      /* a Job past its activeDeadlineSeconds, or a pod of a broken gang */
+    bool outgrown;    /* it has been told that its raised parallelism must wait */
     bool measuring;   /* it has ended, and its energy is being looked up */
     bool entered;     /* in the ledger, by this controller */
     uint64_t problem; /* digest of the last one warned of */

@@ -184,6 +184,7 @@ static void resume_job(const struct task *task, struct record *record, json_t *p
     if (record->plan.pods == job_pods_wanted(job, job->succeeded_pods))
         return;
     record->declared_pods = job->declared_pods;
+    record->chosen_pods = record->plan.pods;
     json_put(patch, "spec", "parallelism", json_integer(record->plan.pods));
     if (job_is_gang(job))
         json_put(patch, "spec", "completions", json_integer(record->plan.pods));

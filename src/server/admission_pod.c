@@ -25,11 +25,15 @@ static void offer_variable(json_t *container, const char *name, json_t *value)
     json_array_insert_new(variables, 0, json_pack("{ss so}", "name", name, "value", value));
 }
 
-static void tell_gang(json_t *container, const json_t *object, const struct pod *pod)
+/* Indexed pods that cannot reach each other are a sweep, and torchrun must not wait for peers. */
+static void tell_gang(json_t *container, const json_t *object, const struct pod *pod,
+                      const struct job *owner)
 {
     const char *subdomain = json_text_at(object, "spec.subdomain");
     const char *job = json_text_at(object_controller(object), "name");
     offer_variable(container, "ANDREAS_NODES", json_sprintf("%d", pod->decision->pods));
+    if (!subdomain && !(owner && owner->work->terms.nodes.count))
+        return;
     offer_variable(container, "PET_NNODES", json_sprintf("%d", pod->decision->pods));
     if (pod->index >= 0)
         offer_variable(container, "PET_NODE_RANK", json_sprintf("%d", pod->index));
@@ -37,7 +41,8 @@ static void tell_gang(json_t *container, const json_t *object, const struct pod 
         offer_variable(container, "PET_MASTER_ADDR", json_sprintf("%s-0.%s", job, subdomain));
 }
 
-static void tell_trainers(json_t *object, const struct pod *pod, bool decided)
+static void tell_trainers(json_t *object, const struct pod *pod, const struct job *job,
+                          bool decided)
 {
     size_t index;
     json_t *container;
@@ -48,7 +53,7 @@ static void tell_trainers(json_t *object, const struct pod *pod, bool decided)
         if (decided && *pod->decision->grid)
             offer_variable(container, "ANDREAS_GRID", json_string(pod->decision->grid));
         if (decided && pod->decision->gang)
-            tell_gang(container, object, pod);
+            tell_gang(container, object, pod, job);
         offer_variable(container, "PET_NPROC_PER_NODE", json_sprintf("%lld", gpus));
         offer_variable(container, "ANDREAS_GPUS", json_sprintf("%lld", gpus));
     }
@@ -67,7 +72,8 @@ static void apply_decision(json_t *object, const struct pod *pod, const struct c
     const char *resource = demand_resource(&pod->demand);
     int trainer = demand_trainer(json_at(object, "spec"), resource);
     if (trainer >= 0 && decision->gpus != demand_gpus(&pod->demand)) {
-        set_gpus(json_array_get(json_at(object, "spec.containers"), (size_t)trainer), resource, decision->gpus);
+        set_gpus(json_array_get(json_at(object, "spec.containers"), (size_t)trainer), resource,
+                 decision->gpus);
         size_t index;
         json_t *container;
         json_array_foreach (json_at(object, "spec.initContainers"), index, container)
@@ -89,15 +95,18 @@ static void gate(json_t *object)
     if (!json_is_array(json_at(object, "spec.schedulingGates")))
         json_put(object, "spec", "schedulingGates", json_array());
     if (!pod_has_gate(object))
-        json_array_append_new(json_at(object, "spec.schedulingGates"), json_pack("{ss}", "name", POD_GATE));
+        json_array_append_new(json_at(object, "spec.schedulingGates"),
+                              json_pack("{ss}", "name", POD_GATE));
 }
 
 static void shape(struct review *review, const struct pod *pod, const struct job *job,
                   const struct config *config)
 {
     const struct record *record = job ? job->work->record : NULL;
-    bool decided = pod->decided_by_job && pod->decision && decision_stands(pod->decision, record, review->now_s);
-    json_t *decision = json_incref(json_object_get(json_at(review->object, ANNOTATIONS), DECISION_ANNOTATION));
+    bool decided = pod->decided_by_job && pod->decision &&
+                   decision_stands(pod->decision, record, review->now_s);
+    json_t *decision =
+        json_incref(json_object_get(json_at(review->object, ANNOTATIONS), DECISION_ANNOTATION));
     review_restore(review, ANNOTATIONS);
     if (decided) {
         json_put(review->object, ANNOTATIONS, DECISION_ANNOTATION, json_incref(decision));
@@ -106,7 +115,7 @@ static void shape(struct review *review, const struct pod *pod, const struct job
     json_decref(decision);
     if (!demand_gpus(&pod->demand))
         return;
-    tell_trainers(review->object, pod, decided);
+    tell_trainers(review->object, pod, job, decided);
     bool unplanned = record ? record->released && !record->attempt
                      : job  ? job->control == CONTROL_NONE
                             : pod->work->for_kueue;
@@ -114,12 +123,14 @@ static void shape(struct review *review, const struct pod *pod, const struct job
         gate(review->object);
 }
 
-static enum status check_ungating(const struct review *review, const struct pod *pod, struct error *err)
+static enum status check_ungating(const struct review *review, const struct pod *pod,
+                                  struct error *err)
 {
     if (!pod_has_gate(review->old) || pod->gated || (pod->decision && !pod->decided_by_job))
         return STATUS_OK;
     return error_set(err, STATUS_INVALID,
-                     "only andreas removes the scheduling gate " POD_GATE "; to start sooner, set an "
+                     "only andreas removes the scheduling gate " POD_GATE
+                     "; to start sooner, set an "
                      "earlier " ANNOTATION_PREFIX "deadline");
 }
 

@@ -117,6 +117,23 @@ class ShapesTest(ClusterTest):
         self.assertEqual([run.exit_code for run in self.runs("sweep")], [0] * 5)
         self.assertEqual(self.wait_state("sweep", "Succeeded")["accounts"]["restarts"], 0)
 
+    def test_an_index_that_fails_for_good_does_not_stop_the_others(self):
+        self.start([node("gpu", V100, 3)], {"jobs": {"startTimeout": "3s"}})
+        self.create(job("sweep", pods=3, spec={"backoffLimitPerIndex": 0}))
+        self.finish(self.wait_running("sweep", pods=3).pod, exit_code=1)
+        self.create(job("next"))
+        self.wait_running("next")
+        self.holds(lambda: len(self.running("sweep")) == 2, seconds=4)
+
+    def test_its_owner_can_pause_a_job_whose_parallelism_was_lowered(self):
+        self.start([node("gpu", V100, 2)])
+        self.create(job("sweep", spec={"completions": 8, "parallelism": 4}))
+        self.wait_running("sweep", pods=2)
+        self.patch("jobs", "sweep", {"spec": {"parallelism": 0}})
+        self.wait_state("sweep", "Held")
+        self.patch("jobs", "sweep", {"spec": {"parallelism": 4}})
+        self.wait_running("sweep", pods=2)
+
     def test_a_cron_job_is_planned(self):
         self.start([node("cheap", T4, 1), node("dear", V100, 1)])
         made = job("", runtime="1h", deadline="12h")

@@ -66,6 +66,13 @@ class ScoringTest(ClusterTest):
         self.assertEqual(self.replica.filter(unscheduled("web", 0), names)["NodeNames"], names)
         self.assertEqual(self.replica.http("extender", "/filter", b'{"Pod":')[0], 400)
 
+    def test_a_held_pod_or_a_gang_needs_a_plan(self):
+        self.start([node("gpu", V100, 2)])
+        grouped = unscheduled("member", labels={"scheduling.x-k8s.io/pod-group": "ring"})
+        for manifest, word in ((unscheduled("held", hold=True), "hold"), (grouped, "gang")):
+            reply = self.replica.filter(manifest, ["gpu"])
+            self.assertIn(word, reply["FailedAndUnresolvableNodes"]["gpu"])
+
     def test_a_pod_with_no_gpu_passes_through(self):
         self.start([node("gpu", V100, 1)])
         self.create(job("tidy", 0))

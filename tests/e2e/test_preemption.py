@@ -78,6 +78,14 @@ class PreemptionTest(ClusterTest):
         self.create(job("urgent", **URGENT))
         self.assert_waits("urgent")
 
+    def test_a_work_queue_that_is_ending_is_not_stopped(self):
+        self.start([node("gpu", V100, 2)])
+        self.create(job("queue", spec={"parallelism": 2}, **PATIENT))
+        self.finish(self.wait_running("queue", pods=2).pod)
+        self.wait(lambda: self.get("jobs", "queue")["status"].get("succeeded"))
+        self.create(job("urgent", 2, **URGENT))
+        self.assert_waits("urgent")
+
     def test_a_job_is_not_stopped_within_its_minimum_run_time(self):
         self.start_with_victim(None, {"jobs": {"minRunTime": "4s"}})
         self.create(job("urgent", **URGENT))

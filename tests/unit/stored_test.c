@@ -27,6 +27,7 @@ static const char record_v1[] =
     "control: {revision: 7, writer: 3, attempt: 2, released: true, "
     "since: '2030-01-01T01:00:00.000000Z', running: '2030-01-01T01:00:01.000000Z', setbacks: 1, "
     "setback: why, failedPods: 1, booked: true, trial: true, trials: 2, declaredPods: 4, "
+    "chosenPods: 2, whole: true, "
     "retry: '2030-01-01T00:30:00.000000Z', avoid: [c], report: 0.25, anchor: 0.25, "
     "stints: [{gpuType: V100, nodes: 2, gpus: 4, crossesSwitches: true, expectedSeconds: 200, "
     "seconds: 50, knownSeconds: 50, knownShare: 0.25}]}}";

@@ -21,5 +21,14 @@ static inline uint64_t digest_text(uint64_t digest, const char *text)
 
 static inline uint64_t digest_number(uint64_t digest, double number)
 {
-    return digest_bytes(digest, &number, sizeof number);
+    unsigned char bytes[sizeof number];
+    memcpy(bytes, &number, sizeof number);
+    return digest_bytes(digest, bytes, sizeof bytes);
+}
+
+static inline uint64_t digest_numbers(uint64_t digest, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        digest = digest_number(digest, numbers[i]);
+    return digest;
 }

@@ -18,8 +18,9 @@ struct job {
     bool suspended;
     bool queued; /* it carries QUEUED_ANNOTATION */
     bool indexed;
+    bool independent; /* its indexes fail and are retried one by one */
     int parallelism;
-    int completions;          /* -1 if not set */
+    int completions;          /* less the indexes that have failed for good; -1 if not set */
     int declared_pods;        /* its parallelism before andreas chose one */
     double active_deadline_s; /* 0 for none */
     bool has_start_time;

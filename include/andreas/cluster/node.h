@@ -27,6 +27,7 @@ struct node {
     struct node_gpus *gpus;
     size_t gpu_kinds;
     bool ready;
+    double unready_s; /* since when it has not been; 0 if unknown */
     bool cordoned;
     struct health_reason fault; /* from its conditions; empty for none */
     struct health_override override;

@@ -31,6 +31,7 @@ struct pod {
     bool gated;
     bool other_gates;
     char *unschedulable; /* why kube-scheduler could not place it, or NULL */
+    const char *stalled; /* why a container cannot start, or NULL; static */
     double finish_s;     /* predicted; 0 if unknown */
     double ran_s;        /* by its containers' own times, once they have ended; else 0 */
     double ended_s;      /* of its last container; 0 if unknown */

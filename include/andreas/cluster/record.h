@@ -72,6 +72,7 @@ struct record {
     struct names nodes; /* one for each pod */
     int attempt;        /* counts releases */
     bool released;
+    bool whole;           /* all pods of this attempt have been bound */
     double since_s;       /* when it was last promised GPUs, released or stopped */
     double running_s;     /* when all pods of this attempt were running; 0 until then */
     double first_start_s; /* 0 until it has run */
@@ -82,7 +83,8 @@ struct record {
     int setbacks;       /* failed starts and crashes in a row */
     int failed_pods;    /* as last seen on the Job */
     int trials;         /* configurations tried in order to learn their speed */
-    int declared_pods;  /* its own parallelism, once andreas has chosen another */
+    int declared_pods;  /* its own parallelism, */
+    int chosen_pods;    /* and the one that andreas has put in its place */
     double retry_s;     /* no start before this */
     struct names avoid; /* nodes on which a start has failed */
     char *setback;      /* why the last one failed, or NULL */
