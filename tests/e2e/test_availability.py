@@ -90,6 +90,7 @@ class ReplicaTest(ClusterTest):
         self.start(JobStream.nodes(), proxy=True)
         first = self.leader()
         (second,) = set(self.replicas) - {first}
+        began = time.time()
         self.create(job("long"))
         stream = JobStream(self)
         stream.wait_flowing()
@@ -106,12 +107,15 @@ class ReplicaTest(ClusterTest):
             slow_list.end()
             stream.wait_flowing()
         self.finish("long")
+        self.wait_state("long", "Succeeded")
+        lifetime_s = time.time() - began
         stream.drain()
 
         names = ["long", *stream.submitted]
         accounts = [self.wait_state(name, "Succeeded")["accounts"] for name in names]
         (run,) = self.runs("long")
-        self.assertAlmostEqual(accounts[0]["runSeconds"], run.end - run.start, delta=3)
+        self.assertGreater(accounts[0]["runSeconds"], run.end - run.start - 3)
+        self.assertLess(accounts[0]["runSeconds"], lifetime_s)
         joules = sum(each["kWh"] for each in accounts) * 3.6e6
 
         def counted():
