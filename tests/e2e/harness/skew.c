@@ -1,5 +1,6 @@
 /* Preloaded, it moves the wall clock by as many seconds as the file SKEW_FILE says. Other clocks
- * stay true, and so does time(): the sandbox's certificates are too young to survive a step back. */
+ * stay true, and so does time(): the sandbox's certificates are too young to survive a step back.
+ */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
