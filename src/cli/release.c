@@ -5,12 +5,8 @@
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
 #include "andreas/cli/commands.h"
+#include "andreas/cluster/pod.h"
 #include "andreas/kube/client.h"
-#include "andreas/model/terms.h"
-
-#define QUEUED_KEY ANNOTATION_PREFIX "queued"
-#define STATUS_KEY ANNOTATION_PREFIX "status"
-#define GATE_NAME ANNOTATION_PREFIX "plan"
 
 enum {
     MAX_ATTEMPTS = 5
@@ -72,13 +68,13 @@ static enum status patch_unchanged(const struct kube_api *api, const struct kube
 /* Takes `spec`. The status would go on promising a plan that nobody follows. */
 static json_t *released_fields(json_t *spec)
 {
-    return json_pack("{s:{s:{s:n,s:n}},s:o}", "metadata", "annotations", QUEUED_KEY, STATUS_KEY,
-                     "spec", spec);
+    return json_pack("{s:{s:{s:n,s:n}},s:o}", "metadata", "annotations", QUEUED_ANNOTATION,
+                     STATUS_ANNOTATION, "spec", spec);
 }
 
 static bool job_is_held(const json_t *job)
 {
-    return json_true_at(job, "spec.suspend") && annotation(job, QUEUED_KEY);
+    return json_true_at(job, "spec.suspend") && annotation(job, QUEUED_ANNOTATION);
 }
 
 static enum status job_release(const struct kube_api *api, struct kube_ref ref, const json_t *job,
@@ -105,17 +101,9 @@ static json_t *other_gates(const json_t *pod)
     json_t *others = json_array(), *gate;
     size_t i;
     json_array_foreach (json_at(pod, "spec.schedulingGates"), i, gate)
-        if (!text_equal(json_text_at(gate, "name"), GATE_NAME))
+        if (!text_equal(json_text_at(gate, "name"), POD_GATE))
             json_array_append(others, gate);
     return others;
-}
-
-static bool pod_is_held(const json_t *pod)
-{
-    json_t *others = other_gates(pod);
-    bool gated = json_array_size(others) < json_array_size(json_at(pod, "spec.schedulingGates"));
-    json_decref(others);
-    return gated;
 }
 
 static enum status pod_release(const struct kube_api *api, struct kube_ref ref, const json_t *pod,
@@ -130,7 +118,7 @@ static const struct kind kinds[] = {
     {"pod",
      {.prefix = "/api/v1", .resource = "pods"},
      "spec.schedulerName=andreas,spec.nodeName=",
-     pod_is_held,
+     pod_has_gate,
      pod_release},
 };
 
