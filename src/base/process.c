@@ -38,10 +38,14 @@ void process_write_metrics(double started_s, struct buf *out)
     file_read("/proc/self/status", 1 << 16, &status, &ignored);
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
-    metrics_single(out, "process_resident_memory_bytes", "gauge", "Resident memory.", status_number(&status, "\nVmRSS:") * 1024);
-    metrics_single(out, "process_cpu_seconds_total", "counter", "User and system CPU time.", seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
+    metrics_single(out, "process_resident_memory_bytes", "gauge", "Resident memory.",
+                   status_number(&status, "\nVmRSS:") * 1024);
+    metrics_single(out, "process_cpu_seconds_total", "counter", "User and system CPU time.",
+                   seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime));
     metrics_single(out, "process_open_fds", "gauge", "Open file descriptors.", open_descriptors());
-    metrics_single(out, "process_threads", "gauge", "Threads.", status_number(&status, "\nThreads:"));
-    metrics_single(out, "process_start_time_seconds", "gauge", "Unix time of the start.", started_s);
+    metrics_single(out, "process_threads", "gauge", "Threads.",
+                   status_number(&status, "\nThreads:"));
+    metrics_single(out, "process_start_time_seconds", "gauge", "Unix time of the start.",
+                   started_s);
     buf_clear(&status);
 }

@@ -60,10 +60,17 @@ static const char **text_flag(struct serve_flags *flags, int option)
         int option;
         const char **value;
     } texts[] = {
-        {'k', &flags->client.kubeconfig}, {'x', &flags->client.context}, {'c', &flags->config},
-        {'n', &flags->namespace}, {'N', &flags->name}, {'i', &flags->identity},
-        {'e', &flags->extender_address}, {'m', &flags->metrics_address},
-        {'w', &flags->webhook_address}, {'C', &flags->cert_file}, {'K', &flags->key_file},
+        {'k', &flags->client.kubeconfig},
+        {'x', &flags->client.context},
+        {'c', &flags->config},
+        {'n', &flags->namespace},
+        {'N', &flags->name},
+        {'i', &flags->identity},
+        {'e', &flags->extender_address},
+        {'m', &flags->metrics_address},
+        {'w', &flags->webhook_address},
+        {'C', &flags->cert_file},
+        {'K', &flags->key_file},
         {'p', &flags->plan_address},
     };
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++)
@@ -82,11 +89,16 @@ static const char *set_flag(struct serve_flags *flags, int option, const char *v
     }
     switch (option) {
     case 'l':
-        return timefmt_parse_duration(value, &flags->lease_s) && flags->lease_s >= 1 ? NULL : "a duration of at least 1s";
+        return timefmt_parse_duration(value, &flags->lease_s) && flags->lease_s >= 1
+                   ? NULL
+                   : "a duration of at least 1s";
     case 'q':
-        return text_to_double(value, &flags->client.qps) && flags->client.qps > 0 ? NULL : "a number above 0";
+        return text_to_double(value, &flags->client.qps) && flags->client.qps > 0
+                   ? NULL
+                   : "a number above 0";
     case 'b':
-        return text_to_int(value, 1, 1000000, &flags->client.burst) ? NULL : "a whole number above 0";
+        return text_to_int(value, 1, 1000000, &flags->client.burst) ? NULL
+                                                                    : "a whole number above 0";
     case 'L':
         if (!log_level_parse(value, &level))
             return "debug, info, warn or error";
@@ -110,7 +122,8 @@ static int read_flags(int argc, char **argv, struct serve_flags *flags)
         }
         const char *expected = set_flag(flags, option, optarg ? optarg : "");
         if (expected) {
-            fprintf(stderr, "andreas serve: --%s needs %s, not \"%s\"\n", options[index].name, expected, optarg);
+            fprintf(stderr, "andreas serve: --%s needs %s, not \"%s\"\n", options[index].name,
+                    expected, optarg);
             return EXIT_USAGE;
         }
     }

@@ -241,9 +241,9 @@ void service_stop(struct service *service)
         lease_stop(service->lease);
     if (service->events)
         events_stop(service->events);
+    watch_stop(service->watch);
     if (service->client)
         kube_client_abort(service->client);
-    watch_stop(service->watch);
     keys_stop(service->keys);
     extender_free(service->extender);
     estimator_free(service->estimator);

@@ -11,8 +11,8 @@ static void write_prices(struct service *service, double now_s, struct buf *out)
     struct decoder decoder = cache_decoder(service->cache);
     struct tariff tariff;
     prices_tariff(decoder.config->prices, now_s, now_s + 1, &tariff);
-    metrics_single(out, "andreas_energy_price", "gauge", "The price of a kWh right now, carbon included.",
-                   tariff_price(&tariff, now_s));
+    metrics_single(out, "andreas_energy_price", "gauge",
+                   "The price of a kWh right now, carbon included.", tariff_price(&tariff, now_s));
     metrics_single(out, "andreas_tariff_remaining_seconds", "gauge",
                    "Time until a series of prices or intensities runs out; negative once it has.",
                    prices_end_s(decoder.config->prices) - now_s);
@@ -20,7 +20,8 @@ static void write_prices(struct service *service, double now_s, struct buf *out)
     cache_drop_decoder(&decoder);
 }
 
-static void serve_metrics(void *context, const struct http_request *request, struct http_reply *reply)
+static void serve_metrics(void *context, const struct http_request *request,
+                          struct http_reply *reply)
 {
     (void)request;
     struct service *service = context;
@@ -29,7 +30,8 @@ static void serve_metrics(void *context, const struct http_request *request, str
     reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
     metrics_family(out, "andreas_build_info", "gauge", "Always 1, with the version as a label.");
     metrics_sample(out, "andreas_build_info", 1, "version", ANDREAS_VERSION, NULL);
-    metrics_single(out, "andreas_leader", "gauge", "1 on the replica that plans.", service_term(service) != 0);
+    metrics_single(out, "andreas_leader", "gauge", "1 on the replica that plans.",
+                   service_term(service) != 0);
     metrics_single(out, "andreas_config_valid", "gauge",
                    "0 while the configuration on disk is refused and an older one is in force.",
                    metric_get(&service->config_valid));
@@ -54,13 +56,15 @@ static void say(struct http_reply *reply, unsigned status, const char *text)
     buf_printf(&reply->body, "%s\n", text);
 }
 
-static void serve_health(void *context, const struct http_request *request, struct http_reply *reply)
+static void serve_health(void *context, const struct http_request *request,
+                         struct http_reply *reply)
 {
     (void)context, (void)request;
     say(reply, 200, "ok");
 }
 
-static void serve_readiness(void *context, const struct http_request *request, struct http_reply *reply)
+static void serve_readiness(void *context, const struct http_request *request,
+                            struct http_reply *reply)
 {
     (void)request;
     struct service *service = context;

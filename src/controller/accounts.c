@@ -116,6 +116,10 @@ void accounts_accrue(struct step *step, struct task *task)
     if (job_state_is_final(task->record.state))
         return;
     double to_s = task->usage.known ? step->now_s : meter_record(step, task);
+    /* After an outage, its last pod may turn out to have ended long ago. */
+    double ended_s = task->muster.ended_s + 1; /* timestamps are cut to the second */
+    if (!task->muster.bound_count && ended_s > accounts->until_s)
+        to_s = fmin(to_s, ended_s);
     if (accounts->until_s && to_s > accounts->until_s)
         charge(step, task, accounts->until_s, to_s);
     charge_unseen_run(step, task);

@@ -12,7 +12,7 @@ struct verdict {
 };
 
 struct outlook outlook_of(const struct step *step, const struct task *task,
-                               const struct verdict *verdict, const struct plan_outlook *outlook);
+                          const struct verdict *verdict, const struct plan_outlook *outlook);
 
 /* Each rewrites the task's plan and message if it has none, or if they have changed enough. */
 void explain_waiting(struct step *step, struct task *task, const struct verdict *verdict);

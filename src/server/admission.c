@@ -8,9 +8,11 @@
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
 
-static void add_operation(json_t *patch, const char *operation, const struct buf *path, json_t *value)
+static void add_operation(json_t *patch, const char *operation, const struct buf *path,
+                          json_t *value)
 {
-    json_array_append_new(patch, json_pack("{ss ss sO*}", "op", operation, "path", path->data, "value", value));
+    json_array_append_new(
+        patch, json_pack("{ss ss sO*}", "op", operation, "path", path->data, "value", value));
 }
 
 static void add_key(struct buf *path, const char *key)
@@ -81,7 +83,9 @@ static void answer(const struct admission *admission, judge *admit, const json_t
     if (allowed)
         add_patch(response, object, review.object);
     else
-        json_object_set_new(response, "status", json_pack("{si so}", "code", 400, "message", json_mended_string(err.text)));
+        json_object_set_new(
+            response, "status",
+            json_pack("{si so}", "code", 400, "message", json_mended_string(err.text)));
     json_t *document = json_pack("{ss ss so}", "apiVersion", "admission.k8s.io/v1", "kind",
                                  "AdmissionReview", "response", response);
     json_append(out, document);

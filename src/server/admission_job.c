@@ -13,8 +13,9 @@ static enum status misfit(const struct job *job, struct error *err)
     const struct terms *terms = &job->work->terms;
     if (terms->gpus.count && !job->work->resizable)
         return error_set(err, STATUS_INVALID,
-                         ANNOTATION_PREFIX "gpus needs exactly one container that requests GPUs, as "
-                                           "in resources: {limits: {nvidia.com/gpu: 1}}");
+                         ANNOTATION_PREFIX
+                         "gpus needs exactly one container that requests GPUs, as "
+                         "in resources: {limits: {nvidia.com/gpu: 1}}");
     if (terms->nodes.count && !job_is_gang(job))
         return error_set(err, STATUS_INVALID,
                          ANNOTATION_PREFIX "nodes needs a Job with completionMode: Indexed, and "
@@ -37,7 +38,8 @@ static enum status check(struct review *review, const struct job *job, const str
     if (terms->deadline_s < review->now_s)
         review_warn(review, ANNOTATION_PREFIX "deadline is in the past");
     if (job->control == CONTROL_GATE && (terms->gpus.count || terms->nodes.count))
-        review_warn(review, "andreas cannot size a Job that belongs to a controller or a pod group");
+        review_warn(review,
+                    "andreas cannot size a Job that belongs to a controller or a pod group");
     return STATUS_OK;
 }
 

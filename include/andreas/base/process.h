@@ -1,4 +1,5 @@
-/* This process's own use of memory, CPU, descriptors and threads, under Prometheus's usual names. */
+/* This process's own use of memory, CPU, descriptors and threads, under Prometheus's usual names.
+ */
 #pragma once
 
 #include "andreas/base/buf.h"
