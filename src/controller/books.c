@@ -179,11 +179,19 @@ static void report_run(const struct step *step, const struct task *task)
             .power_ratio = accounts->measured_gpu_joules / accounts->gpu_joules});
 }
 
+static int by_end(const void *a, const void *b)
+{
+    double left = (*(struct task *const *)a)->record.ended_s,
+           right = (*(struct task *const *)b)->record.ended_s;
+    return (left > right) - (left < right);
+}
+
 static bool enter(struct step *step, const char *namespace, const struct batch *batch)
 {
     const struct ledger *stored = view_named(&step->view, KIND_LEDGER, namespace, LEDGER_NAME);
     struct ledger *ledger = ledger_draft(stored, namespace);
     bool changed = false, done = true;
+    qsort(batch->tasks, batch->count, sizeof(struct task *), by_end);
     for (size_t i = 0; i < batch->count; i++) {
         struct task *task = batch->tasks[i];
         bool ran = task->record.accounts.gpu_s > 0 || task->record.state == STATE_SUCCEEDED;

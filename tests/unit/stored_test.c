@@ -81,7 +81,7 @@ static bool add(struct ledger *ledger, int number)
     snprintf(uid, sizeof uid, "job-%d", number);
     return ledger_add(ledger, uid,
                       &(struct record){.state = STATE_SUCCEEDED,
-                                       .ended_s = 1.8e9 + number * 20000.0,
+                                       .ended_s = 1.8e9 + number * 70000.0,
                                        .accounts.kwh = 2});
 }
 

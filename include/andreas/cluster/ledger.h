@@ -9,7 +9,7 @@
 
 enum {
     LEDGER_MAX_DAYS = 400,
-    LEDGER_MAX_RECENT = 2000,
+    LEDGER_MAX_RECENT = 500,
     LEDGER_MAX_HISTORIES = 64,
 };
 
@@ -54,7 +54,7 @@ struct ledger *ledger_draft(const struct ledger *ledger, const char *namespace);
 json_t *ledger_encode(const struct ledger *ledger, const struct decoder *decoder);
 
 bool ledger_has(const struct ledger *ledger, const char *uid, double ended_s);
-/* Adds a final record. False, and nothing changes, if it is in already. */
+/* Adds a final record. False, and nothing changes, if it is in already. Add the earliest first. */
 bool ledger_add(struct ledger *ledger, const char *uid, const struct record *record);
 
 /* NULL if there is none. `ledger` may be NULL. */
