@@ -232,6 +232,8 @@ class Kubelet:
 
     def _terminate(self, pod: _Pod, grace_s: float) -> None:
         if pod.run.end is not None:
+            # If it was deleted just as it finished, its success does not count, but its work stays.
+            self._save_progress(pod, warned=True)
             pod.status.remove()
             return
         pod.run.stopped = True
