@@ -224,8 +224,6 @@ static bool close_batch(struct step *step, const char *namespace, const struct b
             report_run(step, task);
         else /* by an earlier leader, whose figures stand */
             task->counted = task->record.accounts;
-        if (task->gone && task->entered)
-            roster_count(step, task);
     }
     return all;
 }

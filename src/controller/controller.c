@@ -102,6 +102,8 @@ void step_end(struct step *step)
         task->work = NULL;
         if (step->options->cache && task->record.booked &&
             (task->gone || (task_stored(task) && task_stored(task)->booked))) {
+            if (task->gone && task->entered) /* no write will have counted it */
+                roster_count(step, task);
             cache_settle(step->options->cache, task->object->uid);
             task_free(map_remove(&step->controller->tasks, task->object->uid));
         }
