@@ -7,6 +7,10 @@
 
 #include "andreas/base/mem.h"
 
+enum {
+    BATCH = 32
+};
+
 struct map_entry {
     UT_hash_handle hh;
     void *value;
@@ -20,15 +24,39 @@ static struct map_entry *find(const struct map *map, const char *key, size_t len
     return entry;
 }
 
-void *map_get_bytes(const struct map *map, const char *key, size_t len)
+static void get_batch(const struct map *map, struct map_lookup *lookups, size_t count)
 {
-    struct map_entry *entry = find(map, key, len);
-    return entry ? entry->value : NULL;
+    const UT_hash_table *table = map->head->hh.tbl;
+    unsigned hashes[BATCH], mask = table->num_buckets - 1;
+    for (size_t i = 0; i < count; i++) {
+        HASH_VALUE(lookups[i].key, (unsigned)lookups[i].len, hashes[i]);
+        __builtin_prefetch(&table->buckets[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct map_entry *first = (const void *)table->buckets[hashes[i] & mask].hh_head;
+        __builtin_prefetch(first);
+        __builtin_prefetch(first ? first->key : NULL);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct map_entry *entry;
+        HASH_FIND_BYHASHVALUE(hh, map->head, lookups[i].key, (unsigned)lookups[i].len, hashes[i],
+                              entry);
+        lookups[i].value = entry ? entry->value : NULL;
+    }
+}
+
+void map_get_many(const struct map *map, struct map_lookup *lookups, size_t count)
+{
+    for (size_t i = 0; i < count && !map->head; i++)
+        lookups[i].value = NULL;
+    for (size_t i = 0; i < count && map->head; i += BATCH)
+        get_batch(map, lookups + i, count - i < BATCH ? count - i : BATCH);
 }
 
 void *map_get(const struct map *map, const char *key)
 {
-    return map_get_bytes(map, key, strlen(key));
+    struct map_entry *entry = find(map, key, strlen(key));
+    return entry ? entry->value : NULL;
 }
 
 void *map_put(struct map *map, const char *key, void *value)
@@ -39,6 +67,10 @@ void *map_put(struct map *map, const char *key, void *value)
         entry = mem_array(1, sizeof *entry + len + 1);
         memcpy(entry->key, key, len + 1);
         HASH_ADD_KEYPTR(hh, map->head, entry->key, (unsigned)len, entry);
+        /* uthash would let chains grow to ten, and each link is a cache miss. */
+        UT_hash_table *table = map->head->hh.tbl;
+        if (table->num_items > table->num_buckets / 2)
+            HASH_EXPAND_BUCKETS(hh, table, unused);
     }
     void *old = entry->value;
     entry->value = value;

@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
+#include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
@@ -18,6 +18,7 @@ static void follow_decision(struct applicant *applicant)
         state_find(applicant->cache, pod->decided_by_job ? KIND_JOB : KIND_POD, pod_holder(pod));
     const struct record *record = holder && state_work(holder) ? state_work(holder)->record : NULL;
     applicant->decision = decision;
+    applicant->planned_type = digest_text(0, decision->gpu_type);
     applicant->slots =
         record && record->attempt == decision->attempt ? &record->nodes : &decision->nodes;
     int finished = pod->decided_by_job && applicant->job ? applicant->job->succeeded_pods : 0;
@@ -62,6 +63,7 @@ void applicant_init(struct applicant *applicant, const struct cache *cache, cons
         .job = job,
         .work = work,
         .now_s = now_s,
+        .resource = digest_text(0, demand_resource(&pod->demand)),
         .together = 1,
         .forecast = {.config = cache->config,
                      .terms = &work->terms,
@@ -95,19 +97,21 @@ bool applicant_has_slot(const struct applicant *applicant, const struct site *si
     return planned && planned > site_pods_of(site, pod_holder(applicant->pod));
 }
 
-static struct estimate estimate_on(struct applicant *applicant, const struct node *node, int kind)
+static struct estimate estimate_on(struct applicant *applicant, const struct site *site, int kind)
 {
-    const struct gpu_type *type = &node->gpus[kind].type;
     for (size_t i = 0; i < applicant->type_count; i++)
-        if (strcmp(applicant->types[i].name, type->name) == 0)
+        if (applicant->types[i].type == site->gpus[kind].type)
             return applicant->types[i].whole;
+    const struct node *node = site->node;
+    const struct gpu_type *type = &node->gpus[kind].type;
     struct hardware hardware = {type, node_fabric(node, applicant->cache->config),
                                 node->gpus[kind].count};
     struct run_config config = forecast_packed(&hardware, 1, demand_gpus(&applicant->pod->demand));
     struct forecast_run run;
     if (!forecast_run(&applicant->forecast, &hardware, &config, &run))
         run.whole.seconds = 0;
-    *MEM_PUSH(applicant->types, applicant->type_count) = (struct type_memo){type->name, run.whole};
+    *MEM_PUSH(applicant->types, applicant->type_count) =
+        (struct type_memo){site->gpus[kind].type, run.whole};
     return run.whole;
 }
 
@@ -115,10 +119,11 @@ static enum refusal judge_room(const struct applicant *applicant, const struct s
 {
     const struct demand *demand = &applicant->pod->demand;
     for (size_t i = 0; i < demand->request_count; i++) {
-        int kind = node_find_gpus(site->node, demand->requests[i].resource);
+        int kind = site_find_gpus(site, i ? digest_text(0, demand->requests[i].resource)
+                                          : applicant->resource);
         if (kind < 0)
             return REFUSAL_NO_GPUS;
-        int left = site->node->gpus[kind].count - site->gpus[kind].used - demand->requests[i].count;
+        int left = site->gpus[kind].count - site->gpus[kind].used - demand->requests[i].count;
         if (left < 0)
             return REFUSAL_FULL;
         if (left < site->gpus[kind].promised && !applicant_has_slot(applicant, site) &&
@@ -135,14 +140,13 @@ enum refusal applicant_judge(struct applicant *applicant, const struct site *sit
         return applicant->refusal;
     if (!site || !site->node)
         return REFUSAL_UNKNOWN_NODE;
-    int kind = node_find_gpus(site->node, demand_resource(demand));
+    int kind = site_find_gpus(site, applicant->resource);
     if (kind < 0)
         return REFUSAL_NO_GPUS;
     if (site->standing.verdict.state == HEALTH_QUARANTINED)
         return REFUSAL_FAULTY;
-    if (applicant->decision
-            ? !text_equal(site->node->gpus[kind].type.name, applicant->decision->gpu_type)
-            : !estimate_on(applicant, site->node, kind).seconds)
+    if (applicant->decision ? site->gpus[kind].type != applicant->planned_type
+                            : !estimate_on(applicant, site, kind).seconds)
         return REFUSAL_TYPE;
     return judge_room(applicant, site);
 }
@@ -197,10 +201,10 @@ bool applicant_quote(struct applicant *applicant, const struct site *site, struc
 {
     const struct pod *pod = applicant->pod;
     const struct config *config = applicant->cache->config;
-    int kind = site && site->node ? node_find_gpus(site->node, demand_resource(&pod->demand)) : -1;
+    int kind = site ? site_find_gpus(site, applicant->resource) : -1;
     if (kind < 0)
         return false;
-    struct estimate whole = estimate_on(applicant, site->node, kind);
+    struct estimate whole = estimate_on(applicant, site, kind);
     if (!whole.seconds)
         return false;
     if (!applicant->tariff.count) {
@@ -212,8 +216,8 @@ bool applicant_quote(struct applicant *applicant, const struct site *site, struc
         applicant->late_cost_per_s =
             work_late_cost_per_s(applicant->work, pod->object.namespace, config);
     }
-    out->type = &site->node->gpus[kind].type;
-    struct power_curve power = standing_power(&site->standing, out->type);
+    out->kind = kind;
+    struct power_curve power = site->gpus[kind].power;
     if (whole.gpu_watts > 0)
         power.gpu_watts = whole.gpu_watts * site->standing.power;
     struct cost_run run = {

@@ -27,7 +27,7 @@ enum refusal {
 
 /* What is known of running it on one GPU type. */
 struct type_memo {
-    const char *name;
+    uint64_t type;
     struct estimate whole; /* 0 seconds if it cannot */
 };
 
@@ -38,8 +38,10 @@ struct applicant {
     const struct work *work; /* its Job's, else its own */
     double now_s;
     enum refusal refusal; /* that holds for every node */
+    uint64_t resource;    /* digest of the name of its first GPU request */
 
     const struct decision *decision; /* NULL if it is not planned */
+    uint64_t planned_type;           /* digest of its name */
     const struct names *slots;       /* its holder's planned nodes */
     int together;                    /* how many of its family must be placed at once */
 
@@ -67,7 +69,7 @@ char *applicant_explain(const struct applicant *applicant, const struct site *si
 struct quote {
     struct cost cost;
     double finish_s;
-    const struct gpu_type *type;
+    int kind; /* of the node's GPUs */
     bool wakes_node;
 };
 

@@ -60,14 +60,14 @@ static void describe(struct applicant *applicant, const struct site *site, struc
     booking->finish_s = decision ? decision->finish_s : quote.finish_s;
     snprintf(booking->cost, sizeof booking->cost, "%.2f %s",
              decision ? decision->cost : cost_total(&quote.cost), currency);
-    booking->message =
-        mem_printf("Placed on %d x %s (%s), %s; ends about %s, %s%s",
-                   demand_gpus(&applicant->pod->demand), quote.type->name, site->name,
-                   decision           ? "as planned"
-                   : quote.wakes_node ? "the cheapest choice even though it wakes the node"
-                                      : "the cheapest choice, on a node that is already busy",
-                   prices_time_text(booking->finish_s, false).text, booking->cost,
-                   !decision && quote.cost.late_s > 0 ? ", lateness included" : "");
+    booking->message = mem_printf(
+        "Placed on %d x %s (%s), %s; ends about %s, %s%s", demand_gpus(&applicant->pod->demand),
+        site->node->gpus[quote.kind].type.name, site->name,
+        decision           ? "as planned"
+        : quote.wakes_node ? "the cheapest choice even though it wakes the node"
+                           : "the cheapest choice, on a node that is already busy",
+        prices_time_text(booking->finish_s, false).text, booking->cost,
+        !decision && quote.cost.late_s > 0 ? ", lateness included" : "");
 }
 
 static enum status check(const struct cache *cache, const struct pod *pod,

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "andreas/base/digest.h"
 #include "andreas/base/json.h"
@@ -10,7 +11,9 @@
 #include "applicant.h"
 
 enum {
-    TOP_SCORE = 10
+    TOP_SCORE = 10,
+    BATCH = 64,
+    CACHE_LINE = 64,
 };
 
 /* One call. It holds the cache's read lock from begin() to end(). */
@@ -25,9 +28,9 @@ struct round {
     const char *texts[REFUSAL_COUNT];
 };
 
-static const struct site *site_of(struct round *round, const struct offer *offer)
+static const struct site *site_of(struct round *round, const struct offer *offer,
+                                  const struct site *site)
 {
-    const struct site *site = map_get_bytes(&round->cache->sites, offer->name, offer->name_len);
     if ((site && site->node) || !offer->node)
         return site;
     struct node *node = node_decode(offer->node, &(struct decoder){.config = round->cache->config});
@@ -35,6 +38,26 @@ static const struct site *site_of(struct round *round, const struct offer *offer
     stranger->node = node;
     site_recount(stranger);
     return *MEM_PUSH(round->strangers, round->stranger_count) = stranger;
+}
+
+/* Most of a verb's time would go on waiting for memory, one node after another. */
+static void find_sites(struct round *round)
+{
+    const struct placement *placement = round->placement;
+    for (size_t first = 0; first < placement->offer_count; first += BATCH) {
+        const struct offer *offers = placement->offers + first;
+        size_t count = MIN(placement->offer_count - first, BATCH);
+        struct map_lookup lookups[BATCH];
+        for (size_t i = 0; i < count; i++)
+            lookups[i] = (struct map_lookup){offers[i].name, offers[i].name_len, NULL};
+        map_get_many(&round->cache->sites, lookups, count);
+        for (size_t i = 0; i < count; i++) {
+            const struct site *site = site_of(round, &offers[i], lookups[i].value);
+            round->sites[first + i] = site;
+            for (size_t at = 0; site && at < offsetof(struct site, measured); at += CACHE_LINE)
+                __builtin_prefetch((const char *)site + at);
+        }
+    }
 }
 
 static enum status begin(struct round *round, struct cache *cache, struct placement *placement,
@@ -49,8 +72,8 @@ static enum status begin(struct round *round, struct cache *cache, struct placem
     round->pod = pod_decode_offered(placement->pod, &(struct decoder){cache->config, cache->key});
     applicant_init(&round->applicant, cache, round->pod, placement->now_s);
     round->sites = MEM_NEW(const struct site *, placement->offer_count);
-    for (size_t i = 0; i < placement->offer_count && demand_gpus(&round->pod->demand); i++)
-        round->sites[i] = site_of(round, &placement->offers[i]);
+    if (demand_gpus(&round->pod->demand))
+        find_sites(round);
     return STATUS_OK;
 }
 

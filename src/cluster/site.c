@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
@@ -14,6 +15,14 @@ struct site *site_new(const char *name)
     return site;
 }
 
+static void forget_gpus(struct site *site)
+{
+    if (site->gpus != &site->only)
+        free(site->gpus);
+    site->gpus = NULL;
+    site->gpu_kinds = 0;
+}
+
 void site_free(void *value)
 {
     struct site *site = value;
@@ -22,7 +31,7 @@ void site_free(void *value)
     free(site->name);
     free(site->tenants);
     free(site->promises);
-    free(site->gpus);
+    forget_gpus(site);
     free(site);
 }
 
@@ -48,13 +57,21 @@ static int outstanding(const struct site *site, const struct promise *promise)
 void site_recount(struct site *site)
 {
     const struct node *node = site->node;
-    free(site->gpus);
-    site->gpus = NULL;
+    forget_gpus(site);
     site->busy_until_s = 0;
     if (!node)
         return;
     site->standing = standing_resolve(node, &site->measured);
-    site->gpus = MEM_NEW(struct site_gpus, node->gpu_kinds);
+    site->gpu_kinds = node->gpu_kinds;
+    site->gpus = node->gpu_kinds == 1 ? &site->only : MEM_NEW(struct site_gpus, node->gpu_kinds);
+    for (size_t kind = 0; kind < node->gpu_kinds; kind++) {
+        const struct node_gpus *gpus = &node->gpus[kind];
+        site->gpus[kind] =
+            (struct site_gpus){.resource = digest_text(0, gpus->resource),
+                               .type = digest_text(0, gpus->type.name),
+                               .count = gpus->count,
+                               .power = standing_power(&site->standing, &gpus->type)};
+    }
     for (size_t i = 0; i < site->tenant_count; i++) {
         const struct tenant *tenant = &site->tenants[i];
         if (!tenant->pod->demand.request_count)

@@ -19,9 +19,13 @@ struct promise {
     int gpus; /* in all */
 };
 
+/* It repeats what the verbs need of the node, whose pointers would cost them three cache misses. */
 struct site_gpus {
+    uint64_t resource, type; /* digests of their names */
+    int count;
     int used;
     int promised; /* and not yet taken */
+    struct power_curve power;
 };
 
 struct site {
@@ -31,18 +35,30 @@ struct site {
     size_t tenant_count;
     struct promise *promises;
     size_t promise_count;
-    struct standing measured;
 
     /* Derived by site_recount() */
     struct site_gpus *gpus; /* one for each of node->gpus */
-    double busy_until_s;    /* when its last GPU is expected to be free */
+    size_t gpu_kinds;
+    struct site_gpus only; /* where `gpus` points if there is one kind */
+    double busy_until_s;   /* when its last GPU is expected to be free */
     struct standing standing;
+
+    struct standing measured;
 };
 
 struct site *site_new(const char *name);
 void site_free(void *site);
 bool site_is_empty(const struct site *site);
 void site_recount(struct site *site);
+
+/* An index into site->gpus, or -1. */
+static inline int site_find_gpus(const struct site *site, uint64_t resource)
+{
+    for (size_t i = 0; i < site->gpu_kinds; i++)
+        if (site->gpus[i].resource == resource)
+            return (int)i;
+    return -1;
+}
 
 /* Each recounts. */
 void site_add_tenant(struct site *site, struct tenant tenant);
