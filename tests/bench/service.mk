@@ -1,0 +1,22 @@
+# Benchmarks of the service. docs/performance.md has their figures.
+
+SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay
+
+.PHONY: bench $(SERVICE_BENCHMARKS:%=bench-%)
+
+# One at a time, since they measure the wall clock. A missed target does not stop the rest.
+bench:
+	@for name in $(SERVICE_BENCHMARKS); do \
+		$(MAKE) --no-print-directory bench-$$name || failed="$$failed $$name"; done; \
+	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
+
+# ARGS="--nodes 500" goes to the benchmark; ARGS=--help lists what it takes.
+$(SERVICE_BENCHMARKS:%=bench-%): bench-%: all
+	@deploy/setup sandbox
+	@python3 tests/bench/service $* $(if $(filter replay,$*),$(BENCH)) $(ARGS)
+
+bench-verbs: build/bench/peer
+
+build/bench/peer: tests/bench/service/peer.go
+	@deploy/setup bench
+	@CGO_ENABLED=0 go build -o $@ $<

@@ -1,0 +1,116 @@
+"""Pods bound a second by a real kube-scheduler on 1,000 nodes, with and without the extender.
+
+Both schedulers have the chart's configuration, with the client's rate limit lifted. Each is started
+once its pods are waiting, and timed from its first bind to its last. No kubelet runs the pods.
+"""
+
+import statistics
+import time
+
+import live
+from figure import Figure
+
+from deploy.sandbox.control_plane import NAMESPACE
+from deploy.sandbox.process import HOST, Process
+from deploy.sandbox.wait import wait_until
+from harness import KUEUE, UNPLANNED, V100, node, path, pod
+
+PATIENCE_S, SETTLE_S = 300, 1
+VALUES = {
+    "config": KUEUE | {"jobs": {"startTimeout": "1h"}},
+    "kubeScheduler": {"kubeApi": {"qps": 2000, "burst": 4000}},
+}
+
+
+def add_arguments(parser):
+    parser.add_argument("--nodes", type=int, default=1000)
+    parser.add_argument("--pods", type=int, default=1000, help="in each round")
+
+
+def scheduler(sandbox, replica, extended):
+    """The chart's, without leader election. `replica` only lends its extender."""
+    text = sandbox.api.get(path("configmaps", NAMESPACE, "andreas-scheduler"))["data"][
+        "scheduler.yaml"
+    ]
+    text = text.replace("leaderElect: true", "leaderElect: false")
+    text = text.replace(
+        "clientConnection:", f"clientConnection:\n  kubeconfig: {sandbox.plane.kubeconfig('admin')}"
+    )
+    text = text.replace(f"{HOST}:8888", f"{HOST}:{replica.pod.port(8888)}")
+    if not extended:
+        text = text.partition("extenders:")[0].replace(
+            "schedulerName: andreas", "schedulerName: plain"
+        )
+    file = sandbox.folder / "bench-scheduler.yaml"
+    file.write_text(text)
+    return Process(
+        ["kube-scheduler", f"--config={file}", "--secure-port=0"], file.with_suffix(".log")
+    )
+
+
+def stand_by(sandbox, replica):
+    """Takes the Lease of the chart's own scheduler, whose pod would be unready without it."""
+    taken = {"spec": {"holderIdentity": "bench", "leaseDurationSeconds": 86400}}
+    lease = path("leases", NAMESPACE, "andreas-scheduler")
+    wait_until(lambda: sandbox.api.get(lease), "the scheduler's Lease")
+    replica.scheduler.kill()
+    sandbox.api.patch(lease, taken)
+    replica.scheduler.start()
+    replica.wait_ready()
+
+
+def is_quiet(replica):
+    before = replica.metrics()("andreas_events_total")
+    time.sleep(SETTLE_S)
+    return replica.metrics()("andreas_events_total") == before
+
+
+def pods_per_s(sandbox, replica, kind, count):
+    namespace = f"{kind}-{time.monotonic_ns()}"
+    sandbox.create_namespace(namespace)
+    manifests = [
+        pod(
+            f"pod-{n}",
+            spec={"schedulerName": "plain" if kind == "plain" else "andreas"},
+            labels=UNPLANNED if kind == "scored" else None,
+            runtime="1h",
+            deadline="1h",
+        )
+        for n in range(count)
+    ]
+    ungated, bound = set(), {}
+
+    def seen(item, now):
+        if not item["spec"].get("schedulingGates"):
+            ungated.add(item["metadata"]["name"])
+        if item["spec"].get("nodeName"):
+            bound.setdefault(item["metadata"]["name"], now)
+
+    process = scheduler(sandbox, replica, kind != "plain")
+    with live.watching(sandbox.api, path("pods", namespace), seen):
+        sandbox.create_all(manifests, namespace)
+        wait_until(lambda: len(ungated) == count, "the plan to release every pod", PATIENCE_S)
+        wait_until(lambda: is_quiet(replica), "andreas to finish its writes", PATIENCE_S)
+        process.start()
+        try:
+            wait_until(lambda: len(bound) == count, "every pod to be bound", PATIENCE_S)
+        finally:
+            process.kill()
+    return (count - 1) / (max(bound.values()) - min(bound.values()))
+
+
+def figures(args):
+    nodes = [node(f"gpu-{n}", V100, 8) for n in range(args.nodes)]
+    with live.cluster(nodes, VALUES) as (sandbox, replica):
+        sandbox.kubelet.pod_changed = lambda _: None
+        sandbox.plane.default_scheduler.kill()
+        stand_by(sandbox, replica)
+        rates = {}
+        for kind in ("plain", "scored", "planned", "plain"):
+            rates.setdefault(kind, []).append(pods_per_s(sandbox, replica, kind, args.pods))
+            yield Figure(
+                f"{args.pods:,} pods on {args.nodes:,} nodes: {kind}", rates[kind][-1], "a second"
+            )
+    for kind in ("scored", "planned"):
+        share = 100 * statistics.fmean(rates[kind]) / statistics.fmean(rates["plain"])
+        yield Figure(f"{kind} against plain", share, "%", at_least=80)

@@ -1,0 +1,123 @@
+"""A busy cluster in the stand-in API server, and `andreas serve` on it."""
+
+import json
+import random
+import re
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import objects
+import standin
+
+from deploy.sandbox.api import http_request
+from deploy.sandbox.nodes import GPU_TYPES
+from deploy.sandbox.process import HOST, Ports, Process
+from deploy.sandbox.wait import SandboxError, wait_until
+from harness import Metrics
+
+PODS_PER_NODE = 10
+PATIENCE_S = 300
+NIGHT = {"from": "22:00", "to": "06:00", "pricePerKWh": 0.1}
+CONFIG = {
+    "gpuTypes": [each.config() for each in GPU_TYPES],
+    "energy": {"pricePerKWh": 0.25, "tariff": [NIGHT]},
+}
+
+
+def terms(rng):
+    minutes = rng.randint(30, 720)
+    chosen = {"runtime": f"{minutes}m", "deadline": f"{minutes * rng.randint(2, 8)}m"}
+    chosen["late_cost"] = rng.randint(1, 5)
+    return chosen | ({"checkpoint_interval": "10m"} if rng.random() < 0.7 else {})
+
+
+def populate(nodes, waiting_jobs):
+    """Each node has 9 other pods and a running Job on 5 to 7 of its 8 GPUs. A waiting Job can use
+    4 or 8, so none starts, while a pod that wants one GPU fits anywhere."""
+    store, rng = standin.Store(), random.Random(1)
+    for index in range(nodes):
+        name, gpus = objects.node_name(index), rng.randint(5, 7)
+        running = objects.training_job(index, gpus, False, **terms(rng))
+        store.put("nodes", objects.gpu_node(index))
+        store.put("jobs", running)
+        store.put("pods", objects.pod_of(running, gpus, name))
+        for slot in range(1, PODS_PER_NODE):
+            store.put("pods", objects.service_pod(index * PODS_PER_NODE + slot, name))
+    for index in range(nodes, nodes + waiting_jobs):
+        store.put("jobs", objects.training_job(index, 4, True, gpus="4,8", **terms(rng)))
+    return store
+
+
+class Service:
+    def __init__(self, process, extender_port, metrics_port):
+        self.process, self.extender_port, self.metrics_port = process, extender_port, metrics_port
+
+    def metrics(self):
+        return Metrics(http_request(self.metrics_port, "/metrics")[1])
+
+    def memory_mib(self, field):
+        """VmRSS is the present figure, and VmHWM the highest so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
+    def wait(self, check, what):
+        def checked():
+            if not self.process.running:
+                raise SandboxError(f"andreas exited\n{self.process.tail()}")
+            return check()
+
+        return wait_until(checked, what, PATIENCE_S)
+
+
+@contextmanager
+def serving(store):
+    """Yields once it is ready. Its writes are not rate-limited."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="andreas-bench-")))
+        server = stack.enter_context(standin.Server(store, folder))
+        cluster = {
+            "server": f"https://{HOST}:{server.server_address[1]}",
+            "certificate-authority": str(server.certificate),
+        }
+        kubeconfig = {
+            "clusters": [{"name": "bench", "cluster": cluster}],
+            "contexts": [{"name": "bench", "context": {"cluster": "bench"}}],
+            "current-context": "bench",
+        }
+        (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+        (folder / "config.yaml").write_text(json.dumps(CONFIG))
+        ports = Ports()
+        stack.callback(ports.release)
+        extender_port, metrics_port = ports.take(), ports.take()
+        flags = {
+            "kubeconfig": folder / "kubeconfig",
+            "config": folder / "config.yaml",
+            "extender-address": f"{HOST}:{extender_port}",
+            "metrics-address": f"{HOST}:{metrics_port}",
+            "plan-address": f"{HOST}:{ports.take()}",
+            "kube-api-qps": 100_000,
+        }
+        command = ["andreas", "serve", *(f"--{name}={value}" for name, value in flags.items())]
+        service = Service(Process(command, folder / "andreas.log"), extender_port, metrics_port)
+        service.process.start()
+        stack.callback(service.process.kill)
+        service.wait(lambda: http_request(metrics_port, "/readyz")[0] == 200, "readiness")
+        yield service
+
+
+def wait_recorded(service, store):
+    """Until every Job has its status."""
+
+    def recorded():
+        with store.lock:
+            jobs = list(store.objects["jobs"].values())
+        return all("andreas.io/status" in each["metadata"]["annotations"] for each in jobs)
+
+    service.wait(recorded, "a status on every Job")
+
+
+def plans(service):
+    """How many have been made, and in how many seconds."""
+    metrics = service.metrics()
+    return tuple(metrics(f"andreas_plan_duration_seconds_{part}") for part in ("count", "sum"))

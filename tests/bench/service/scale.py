@@ -1,0 +1,90 @@
+"""Memory and time with 5,000 nodes, 50,000 pods and 10,000 waiting Jobs, and with a tenth.
+
+The API server is the stand-in. The plan's time is that of andreas_plan_duration_seconds.
+"""
+
+import statistics
+from dataclasses import dataclass
+
+import large
+import objects
+import standin
+from figure import Figure
+
+REPLANS = 5
+
+
+@dataclass
+class Result:
+    start_cpu_s: float
+    first_plan_s: float
+    replan_s: float
+    writes_per_job: float
+    peak_mib: float
+
+
+def add_arguments(parser):
+    parser.add_argument("--nodes", type=int, default=5000)
+    parser.add_argument("--jobs", type=int, default=10000)
+
+
+def next_plan_s(service, before):
+    def made():
+        count, seconds = large.plans(service)
+        return count > before[0] and (seconds - before[1]) / (count - before[0])
+
+    return service.wait(made, "a plan")
+
+
+def replan_s(service, store, index):
+    before = large.plans(service)
+    store.put("jobs", objects.training_job(index, 4, True, runtime="2h", deadline="3h"))
+    return next_plan_s(service, before)
+
+
+def relist(service, store):
+    before = store.lists.copy()
+    store.expire_watches()
+    kinds = ("nodes", "pods", "jobs")
+    service.wait(lambda: all(store.lists[kind] > before[kind] for kind in kinds), "a relist")
+
+
+def measure(nodes, jobs):
+    store = large.populate(nodes, jobs)
+    with large.serving(store) as service:
+        start_cpu_s = service.metrics()("process_cpu_seconds_total")
+        first_plan_s = next_plan_s(service, (0, 0))
+        large.wait_recorded(service, store)
+        writes_per_job = store.writes["jobs"] / (nodes + jobs)
+        relist(service, store)
+        later = [replan_s(service, store, nodes + jobs + n) for n in range(REPLANS)]
+        counted = service.metrics()
+        assert counted("andreas_jobs", state="waiting") >= jobs, "the Jobs are not all waiting"
+        assert counted("andreas_jobs", state="running") == nodes, "the Jobs are not all running"
+        peak_mib = service.memory_mib("VmHWM")
+    return Result(start_cpu_s, first_plan_s, statistics.median(later), writes_per_job, peak_mib)
+
+
+def figures(args):
+    for resource, items in large.populate(1, 1).objects.items():
+        size = statistics.fmean(len(standin.encode(item)) for item in items.values())
+        yield Figure(f"mean size of {resource}", size / 1000, "kB")
+    full = measure(args.nodes, args.jobs)
+    yield Figure(
+        f"{args.nodes:,} nodes, {args.jobs:,} waiting Jobs: CPU to start", full.start_cpu_s, "s"
+    )
+    yield Figure("peak memory, a relist included", full.peak_mib, "MiB", at_most=250)
+    yield Figure("first plan", full.first_plan_s, "s", at_most=2)
+    yield Figure("later plans, median", full.replan_s, "s", at_most=2)
+    yield Figure("writes to each Job until all have a status", full.writes_per_job)
+    tenths = {"nodes": (args.nodes // 10, args.jobs), "Jobs": (args.nodes, args.jobs // 10)}
+    for what, size in tenths.items():
+        tenth = measure(*size)
+        for label, field, limit in (
+            ("CPU to start", "start_cpu_s", 15),
+            ("first plan", "first_plan_s", 15),
+            ("later plans", "replan_s", 15),
+            ("peak memory", "peak_mib", 11),
+        ):
+            ratio = getattr(full, field) / getattr(tenth, field)
+            yield Figure(f"ten times the {what}: {label}", ratio, "times", at_most=limit)
