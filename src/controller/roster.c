@@ -131,15 +131,23 @@ static void add_own_pod(struct step *step, const struct pod *pod, const struct j
     muster_pod(&task->muster, pod);
 }
 
+static bool is_at_our_gate(const struct pod *pod)
+{
+    return pod->gated && !pod->other_gates && !pod->object.deleted_s;
+}
+
 static void add_pod(struct step *step, const struct pod *pod, const struct map *jobs)
 {
     const struct job *job = pod->job_uid ? map_get(jobs, pod->job_uid) : NULL;
     if (!pod->work)
         return;
-    /* A Job that stays unknown names another scheduler, and some policy has changed its pods. */
-    if (pod->job_uid && !job && !pod->work->record &&
-        !(pod->gated && step_due(step, pod->object.created_s + unknown_job_s)))
+    if (pod->job_uid && !job && !pod->work->record) {
+        /* A Job that stays unknown names another scheduler, and some policy has changed its pods.
+         * They get no task, which would count them twice if the Job's watch is only late. */
+        if (is_at_our_gate(pod) && step_due(step, pod->object.created_s + unknown_job_s))
+            *MEM_PUSH(step->misgated.items, step->misgated.count) = &pod->object;
         return;
+    }
     bool planned = job ? job->control != CONTROL_NONE : !pod->work->for_kueue;
     struct task *owner = job ? map_get(&step->controller->tasks, job->object.uid) : NULL;
     if (owner && owner->seen_step == step->controller->steps) {
@@ -149,8 +157,7 @@ static void add_pod(struct step *step, const struct pod *pod, const struct map *
     } else if (planned && (!job || job->control == CONTROL_GATE)) {
         add_own_pod(step, pod, job);
     }
-    if (pod->gated && !pod->other_gates && !pod->object.deleted_s &&
-        !(planned && demand_gpus(&pod->demand)))
+    if (is_at_our_gate(pod) && !(planned && demand_gpus(&pod->demand)))
         *MEM_PUSH(step->misgated.items, step->misgated.count) = &pod->object;
 }
 

@@ -20,6 +20,7 @@ static const struct kube_api *start(const struct scripted_reply *replies, size_t
 
 static int stop(void **state)
 {
+    (void)state;
     kube_client_free(client);
     scripted_api_stop(server);
     return 0;
@@ -62,6 +63,7 @@ static void tells_a_refusal_from_an_unknown_outcome(void **state)
 
 static void waits_as_a_429_asks(void **state)
 {
+    (void)state;
     static const struct scripted_reply replies[] = {{429, "slow down", "Retry-After: 1\r\n"},
                                                     {200, "{}"}};
     assert_ok(kube_get(start(replies, 2), &pod, NULL, &err), &err);
@@ -79,6 +81,7 @@ static void add_name(void *names, const json_t *object)
 
 static void lists_page_by_page(void **state)
 {
+    (void)state;
     static const struct scripted_reply replies[] = {
         {200, "{\"metadata\":{\"continue\":\"x=\"},\"items\":[{\"name\":\"a\"},{\"name\":\"b\"}]}"},
         {200, "{\"metadata\":{\"continue\":\"y\"},\"items\":null}"},
@@ -100,6 +103,7 @@ static void lists_page_by_page(void **state)
 
 static void a_dry_run_collects_warnings(void **state)
 {
+    (void)state;
     static const struct scripted_reply reply = {
         201, "{}", "Warning: 299 - \"say \\\"no\\\"\"\r\nWarning: 299 - \"two\"\r\n"};
     json_t *body = json_pack("{si}", "a", 1), *warnings = json_array();
@@ -114,6 +118,7 @@ static void a_dry_run_collects_warnings(void **state)
 
 static void an_empty_name_never_means_the_collection(void **state)
 {
+    (void)state;
     static const struct scripted_reply reply = {200, "{}"};
     struct kube_ref nameless = {"/api/v1", "pods", "lab", ""};
     assert_int_equal(kube_delete(start(&reply, 1), &nameless, "u", &err), STATUS_REJECTED);
@@ -122,6 +127,7 @@ static void an_empty_name_never_means_the_collection(void **state)
 
 static void the_rate_limit_serves_lanes_in_order(void **state)
 {
+    (void)state;
     struct throttle throttle = {.qps = 10, .burst = 2};
     assert_near(throttle_take(&throttle, KUBE_LANE_BACKGROUND, 100), 0, 0);
     assert_near(throttle_take(&throttle, KUBE_LANE_NORMAL, 100), 0, 0);

@@ -91,6 +91,7 @@ static enum status get(struct kube_client *client, struct error *err)
 
 static int write_files(void **state)
 {
+    (void)state;
     struct certificate me = {0};
     certificate_issue(NULL, 4e9, &me, &(struct error){0});
     scratch_file("me.crt", me.cert.data);
@@ -108,6 +109,7 @@ static int write_files(void **state)
 
 static void reads_each_form_and_always_verifies(void **state)
 {
+    (void)state;
     for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
         print_message("%s\n", form->name);
         struct scripted_api *api = scripted_api_start(accepted, 1);
@@ -132,6 +134,7 @@ static void reads_each_form_and_always_verifies(void **state)
 
 static void chooses_a_context_across_several_files(void **state)
 {
+    (void)state;
     struct scripted_api *api = scripted_api_start(accepted, 1);
     char *list =
         mem_printf("%s/absent:%s:%s", scratch_dir(), scratch_file("first", "current-context: y"),
@@ -173,6 +176,7 @@ static void check_rotation(struct scripted_api *api, const struct kube_client_op
 
 static void asks_the_plugin_again_after_a_401(void **state)
 {
+    (void)state;
     struct scripted_api *api = scripted_api_start(refused_once, 3);
     check_rotation(api,
                    &(struct kube_client_options){write_config(api, TRUSTED, PLUGIN("reader") "}")},
@@ -181,6 +185,7 @@ static void asks_the_plugin_again_after_a_401(void **state)
 
 static void follows_a_pods_rotating_token(void **state)
 {
+    (void)state;
     struct scripted_api *api = scripted_api_start(refused_once, 3);
     char *port = mem_printf("%u", scripted_api_port(api));
     setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1", 1);
@@ -193,6 +198,7 @@ static void follows_a_pods_rotating_token(void **state)
 
 static void keeps_tokens_out_of_errors(void **state)
 {
+    (void)state;
     const char *broken[] = {"token: 'hunter2hunter2", "token: hunter2hunter2: x",
                             "token: *hunter2hunter2", "token: [hunter2hunter2",
                             "token: hunter2hunter2, token: hunter2hunter2"};

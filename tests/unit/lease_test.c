@@ -37,6 +37,7 @@ static void count_change(void *context)
 
 static int start(void **state)
 {
+    (void)state;
     now_s = 1000;
     a_eligible = true;
     a_changes = 0;
@@ -51,6 +52,7 @@ static int start(void **state)
 
 static int stop(void **state)
 {
+    (void)state;
     lease_free(a);
     lease_free(b);
     object_store_clear(&store);
@@ -59,6 +61,7 @@ static int stop(void **state)
 
 static void the_first_comer_leads_and_keeps_its_term(void **state)
 {
+    (void)state;
     for (int i = 0; i < 100; i++) {
         now_s += lease_round(a);
         lease_round(b);
@@ -73,6 +76,7 @@ static void the_first_comer_leads_and_keeps_its_term(void **state)
 
 static void a_paused_leader_stops_before_another_starts(void **state)
 {
+    (void)state;
     now_s += 10;
     assert_int_equal(lease_term(a), 0);
     while (!lease_term(b)) {
@@ -87,6 +91,7 @@ static void a_paused_leader_stops_before_another_starts(void **state)
 
 static void leadership_that_lapsed_returns_as_a_new_term(void **state)
 {
+    (void)state;
     now_s += 11;
     lease_round(a);
     assert_int_equal(lease_term(a), 2);
@@ -94,6 +99,7 @@ static void leadership_that_lapsed_returns_as_a_new_term(void **state)
 
 static void an_ineligible_leader_hands_over_at_once(void **state)
 {
+    (void)state;
     a_eligible = false;
     lease_round(a);
     lease_round(b);
@@ -103,6 +109,7 @@ static void an_ineligible_leader_hands_over_at_once(void **state)
 
 static void a_deleted_lease_is_waited_out(void **state)
 {
+    (void)state;
     object_store_put(&store, PATH, NULL);
     lease_round(b);
     assert_int_equal(lease_term(b), 0);
@@ -113,6 +120,7 @@ static void a_deleted_lease_is_waited_out(void **state)
 
 static void two_never_lead_under_faults_and_skew(void **state)
 {
+    (void)state;
     struct rng rng = {1};
     int led[2] = {0};
     for (int step = 0; step < 20000; step++) {

@@ -55,6 +55,7 @@ static void check(const struct stream_case *test, size_t piece)
 
 static void gives_the_same_events_wherever_the_bytes_are_cut(void **state)
 {
+    (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         for (size_t piece = 1; piece <= strlen(cases[i].bytes); piece++)
             check(&cases[i], piece);
