@@ -51,6 +51,7 @@ void cache_free(struct cache *cache)
     for (int kind = 0; kind < KIND_COUNT; kind++)
         map_clear(&cache->objects[kind], held_free);
     map_clear(&cache->tombstones, tombstone_free);
+    map_clear(&cache->own_pods, NULL);
     map_clear(&cache->tenancies, NULL);
     map_clear(&cache->unsure, NULL);
     map_clear(&cache->families, free);
@@ -170,16 +171,25 @@ static bool lost_its_record(const struct object *old, const struct object *new)
            (!after || !after->record || after->record->revision < before->record->revision);
 }
 
+static bool is_own_pod(const struct object *object)
+{
+    const struct pod *pod = (const struct pod *)object;
+    return object && object->kind == KIND_POD && pod->work;
+}
+
 /* Returns whether a plan could change. */
 static bool replace(struct cache *cache, const struct object *old, struct object *new)
 {
     const struct object *either = new ? new : old;
     bool on_gpu_node = state_index(cache, old, new);
+    if (is_own_pod(new))
+        map_put(&cache->own_pods, new->uid, new);
+    else if (is_own_pod(old))
+        map_remove(&cache->own_pods, old->uid);
     if (old && new && old->digest == new->digest)
         return lost_its_record(old, new);
     if (either->kind == KIND_POD)
-        return on_gpu_node || ((const struct pod *)either)->work ||
-               ((const struct pod *)either)->acceptance;
+        return on_gpu_node || is_own_pod(either) || ((const struct pod *)either)->acceptance;
     return on_gpu_node || either->kind != KIND_NODE;
 }
 

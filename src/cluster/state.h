@@ -38,6 +38,7 @@ struct cache {
     struct map objects[KIND_COUNT]; /* of struct held, by UID or by NAMESPACE/NAME */
     unsigned lists[KIND_COUNT];
     struct map tombstones; /* the oldest first */
+    struct map own_pods;   /* those with work, borrowed, by UID */
     struct map sites;
     struct map tenancies;  /* the site of each tenant, by UID */
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */

@@ -27,9 +27,6 @@ static void add_kind(struct view *view, const struct cache *cache, enum object_k
 {
     MAP_FOREACH (entry, &cache->objects[kind]) {
         struct object *object = ((struct held *)map_value(entry))->object;
-        const struct pod *pod = (const struct pod *)object;
-        if (kind == KIND_POD && !pod->work)
-            continue;
         add(&view->of[kind], object);
         if (kind == KIND_PROFILE || kind == KIND_LEDGER)
             map_put(&view->named[kind], map_key(entry), object);
@@ -49,7 +46,9 @@ void view_take(struct cache *cache, struct view *out)
     out->decoder = (struct decoder){config_keep(cache->config), cache->key};
     MAP_FOREACH (entry, &cache->sites)
         add_site(out, map_value(entry));
-    for (int kind = KIND_POD; kind < KIND_COUNT; kind++)
+    MAP_FOREACH (entry, &cache->own_pods)
+        add(&out->of[KIND_POD], map_value(entry));
+    for (int kind = KIND_JOB; kind < KIND_COUNT; kind++)
         add_kind(out, cache, (enum object_kind)kind);
     MAP_FOREACH (entry, &cache->tombstones) {
         const struct tombstone *tombstone = map_value(entry);
