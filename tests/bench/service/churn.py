@@ -18,7 +18,7 @@ from deploy.sandbox.api import http_request
 from deploy.sandbox.cluster import merge
 from harness import timestamp
 
-NODES, AT_ONCE, WARM_UP_JOBS, SCRAPES = 100, 500, 5000, 300
+NODES, AT_ONCE, SCRAPES = 100, 500, 300
 # andreas remembers a deleted Job for two minutes, then returns free memory every 20 s.
 FORGET_S = 145
 
@@ -41,7 +41,7 @@ class Lives:
         store, key = self._store, standin.key_of(item)
         record = json.loads(item["metadata"]["annotations"]["andreas.io/status"])
         if record["state"] == "Starting" and not item["spec"]["suspend"] and key not in self._pods:
-            self._pods[key] = store.put("pods", objects.pod_of(item, 1, record["nodes"][0]))
+            self._pods[key] = store.put("pods", objects.pod_of(item, 1, record["plan"]["nodes"][0]))
         elif record["state"] == "Running":
             now = timestamp(time.time())
             ended = [{"type": "Complete", "status": "True", "lastTransitionTime": now}]
@@ -77,20 +77,20 @@ def at_rest(service):
 
 
 def figures(args):
-    store = standin.Store()
+    store, warm_up = standin.Store(), max(args.jobs // 20, AT_ONCE)
     for index in range(NODES):
         store.put("nodes", objects.gpu_node(index))
     lives = Lives(store)
     with large.serving(store) as service:
-        lives.run(service, WARM_UP_JOBS)
+        lives.run(service, warm_up)
         before = at_rest(service)
         began = time.monotonic()
         lives.run(service, args.jobs)
         yield Figure(f"{args.jobs:,} Jobs took", time.monotonic() - began, "s")
         yield Figure("peak memory", service.memory_mib("VmHWM"), "MiB")
         after = at_rest(service)
-        finished = int(service.metrics()("andreas_jobs_finished_total")) - WARM_UP_JOBS
+        finished = int(service.metrics()("andreas_jobs_finished_total")) - warm_up
     yield Figure("Jobs counted as finished", finished, at_least=args.jobs, at_most=args.jobs)
     for measure, allowed in (("series", 1), ("memory, MiB", 1.1), ("scrape, ms", 1.5)):
-        yield Figure(f"{measure}: baseline, after {WARM_UP_JOBS:,} Jobs", before[measure])
+        yield Figure(f"{measure}: baseline, after {warm_up:,} Jobs", before[measure])
         yield Figure(f"{measure}: at the end", after[measure], at_most=allowed * before[measure])

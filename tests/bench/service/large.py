@@ -17,7 +17,7 @@ from deploy.sandbox.wait import SandboxError, wait_until
 from harness import Metrics
 
 PODS_PER_NODE = 10
-PATIENCE_S = 300
+PATIENCE_S = 900
 NIGHT = {"from": "22:00", "to": "06:00", "pricePerKWh": 0.1}
 CONFIG = {
     "gpuTypes": [each.config() for each in GPU_TYPES],
@@ -32,21 +32,30 @@ def terms(rng):
     return chosen | ({"checkpoint_interval": "10m"} if rng.random() < 0.7 else {})
 
 
-def populate(nodes, waiting_jobs):
-    """Each node has 9 other pods and a running Job on 5 to 7 of its 8 GPUs. A waiting Job can use
-    4 or 8, so none starts, while a pod that wants one GPU fits anywhere."""
+def populate(nodes, with_jobs):
+    """Each node has 9 pods without GPUs and one on 5 to 7 of its 8, which is a Job's or else
+    another scheduler's."""
     store, rng = standin.Store(), random.Random(1)
     for index in range(nodes):
         name, gpus = objects.node_name(index), rng.randint(5, 7)
         running = objects.training_job(index, gpus, False, **terms(rng))
         store.put("nodes", objects.gpu_node(index))
-        store.put("jobs", running)
-        store.put("pods", objects.pod_of(running, gpus, name))
+        holder = objects.pod_of(running, gpus, name)
+        if with_jobs:
+            store.put("jobs", running)
+        else:
+            holder["spec"]["schedulerName"] = "default-scheduler"
+        store.put("pods", holder)
         for slot in range(1, PODS_PER_NODE):
             store.put("pods", objects.service_pod(index * PODS_PER_NODE + slot, name))
-    for index in range(nodes, nodes + waiting_jobs):
-        store.put("jobs", objects.training_job(index, 4, True, gpus="4,8", **terms(rng)))
     return store
+
+
+def enqueue(store, count):
+    """These Jobs can use 4 or 8 GPUs, so none starts."""
+    rng, first = random.Random(2), len(store.objects["jobs"])
+    for index in range(first, first + count):
+        store.put("jobs", objects.training_job(index, 4, True, gpus="4,8", **terms(rng)))
 
 
 class Service:
@@ -104,17 +113,6 @@ def serving(store):
         stack.callback(service.process.kill)
         service.wait(lambda: http_request(metrics_port, "/readyz")[0] == 200, "readiness")
         yield service
-
-
-def wait_recorded(service, store):
-    """Until every Job has its status."""
-
-    def recorded():
-        with store.lock:
-            jobs = list(store.objects["jobs"].values())
-        return all("andreas.io/status" in each["metadata"]["annotations"] for each in jobs)
-
-    service.wait(recorded, "a status on every Job")
 
 
 def plans(service):

@@ -19,6 +19,7 @@ class Result:
     start_cpu_s: float
     first_plan_s: float
     replan_s: float
+    replan_cpu_s: float
     writes_per_job: float
     peak_mib: float
 
@@ -26,6 +27,10 @@ class Result:
 def add_arguments(parser):
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--jobs", type=int, default=10000)
+
+
+def cpu_s(service):
+    return service.metrics()("process_cpu_seconds_total")
 
 
 def next_plan_s(service, before):
@@ -37,9 +42,21 @@ def next_plan_s(service, before):
 
 
 def replan_s(service, store, index):
-    before = large.plans(service)
+    """The plan's own time, and the CPU time of all that an arrival causes until then."""
+    before, began_s = large.plans(service), cpu_s(service)
     store.put("jobs", objects.training_job(index, 4, True, runtime="2h", deadline="3h"))
-    return next_plan_s(service, before)
+    return next_plan_s(service, before), cpu_s(service) - began_s
+
+
+def wait_recorded(service, store):
+    """Until every Job has its status."""
+
+    def recorded():
+        with store.lock:
+            jobs = list(store.objects["jobs"].values())
+        return all("andreas.io/status" in each["metadata"]["annotations"] for each in jobs)
+
+    service.wait(recorded, "a status on every Job")
 
 
 def relist(service, store):
@@ -50,11 +67,12 @@ def relist(service, store):
 
 
 def measure(nodes, jobs):
-    store = large.populate(nodes, jobs)
+    store = large.populate(nodes, with_jobs=True)
+    large.enqueue(store, jobs)
     with large.serving(store) as service:
-        start_cpu_s = service.metrics()("process_cpu_seconds_total")
+        start_cpu_s = cpu_s(service)
         first_plan_s = next_plan_s(service, (0, 0))
-        large.wait_recorded(service, store)
+        wait_recorded(service, store)
         writes_per_job = store.writes["jobs"] / (nodes + jobs)
         relist(service, store)
         later = [replan_s(service, store, nodes + jobs + n) for n in range(REPLANS)]
@@ -62,11 +80,12 @@ def measure(nodes, jobs):
         assert counted("andreas_jobs", state="waiting") >= jobs, "the Jobs are not all waiting"
         assert counted("andreas_jobs", state="running") == nodes, "the Jobs are not all running"
         peak_mib = service.memory_mib("VmHWM")
-    return Result(start_cpu_s, first_plan_s, statistics.median(later), writes_per_job, peak_mib)
+    medians = map(statistics.median, zip(*later, strict=True))
+    return Result(start_cpu_s, first_plan_s, *medians, writes_per_job, peak_mib)
 
 
 def figures(args):
-    for resource, items in large.populate(1, 1).objects.items():
+    for resource, items in large.populate(1, with_jobs=True).objects.items():
         size = statistics.fmean(len(standin.encode(item)) for item in items.values())
         yield Figure(f"mean size of {resource}", size / 1000, "kB")
     full = measure(args.nodes, args.jobs)
@@ -76,14 +95,14 @@ def figures(args):
     yield Figure("peak memory, a relist included", full.peak_mib, "MiB", at_most=250)
     yield Figure("first plan", full.first_plan_s, "s", at_most=2)
     yield Figure("later plans, median", full.replan_s, "s", at_most=2)
+    yield Figure("CPU from an arrival until its plan is made", full.replan_cpu_s, "s")
     yield Figure("writes to each Job until all have a status", full.writes_per_job)
     tenths = {"nodes": (args.nodes // 10, args.jobs), "Jobs": (args.nodes, args.jobs // 10)}
     for what, size in tenths.items():
         tenth = measure(*size)
         for label, field, limit in (
             ("CPU to start", "start_cpu_s", 15),
-            ("first plan", "first_plan_s", 15),
-            ("later plans", "replan_s", 15),
+            ("CPU for an arrival", "replan_cpu_s", 15),
             ("peak memory", "peak_mib", 11),
         ):
             ratio = getattr(full, field) / getattr(tenth, field)

@@ -118,14 +118,15 @@ def figures(args):
         def sample(port, rounds=1):
             return client.submit(sample_ms, port, body, rounds * args.samples).result()
 
-        store = large.populate(args.nodes, args.jobs)
+        store = large.populate(args.nodes, with_jobs=False)
         with go_peer() as go_port, large.serving(store) as service:
-            large.wait_recorded(service, store)
             check_answers(service.extender_port, body, args.nodes)
             go, quiet = [], []
             for _ in range(ROUNDS):
                 go += sample(go_port)
                 quiet += sample(service.extender_port)
+            large.enqueue(store, args.jobs)
+            service.wait(lambda: service.metrics()("andreas_jobs") == args.jobs, "the queue")
             plans_before, _ = large.plans(service)
             with binds_in_flight(store, service.extender_port, args.nodes):
                 busy = sample(service.extender_port, ROUNDS)
