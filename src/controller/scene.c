@@ -266,6 +266,7 @@ static struct snapshot_node node_of(const struct step *step, const struct berth 
         .memory_bytes =
             MAX(berth->node->memory_bytes - held.memory_bytes, berth->planned.memory_bytes),
         .power = standing_power(&berth->standing, step->fleet.types[berth->type].hardware.type),
+        .power_factor = berth->standing.power,
         .speed = berth->standing.speed,
         .faults_per_s = health_verdict_faults_per_s(&berth->standing.verdict, step->now_s),
         .startup_s = berth->imagined ? berth->pool->startup_s : 0,

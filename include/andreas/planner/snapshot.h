@@ -32,6 +32,7 @@ struct snapshot_node {
     int64_t cpu_milli;
     int64_t memory_bytes;
     struct power_curve power; /* this node's own, so with its power factor applied */
+    double power_factor;      /* that factor, for jobs with watts of their own; 0 for 1 */
     double speed;             /* required: 1 is the nominal speed of its type */
     double faults_per_s;      /* a fault costs a job its work since the last checkpoint */
     double startup_s;         /* a node that an autoscaler has yet to add takes this long */

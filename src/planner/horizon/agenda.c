@@ -23,6 +23,7 @@ static void init_host(struct host *host, const struct snapshot_node *node)
     host->watts = MEM_NEW(double, (size_t)room + 1);
     for (int gpus = 1; gpus <= room; gpus++)
         host->watts[gpus] = power_marginal_watts(&node->power, held, gpus);
+    host->power_factor = node->power_factor > 0 ? node->power_factor : 1;
     host->full_gpu_watts = room ? host->watts[room] / room : 0;
     host->gpu_watts = node->gpus > 1
                           ? power_marginal_watts(&node->power, 1, node->gpus - 1) / (node->gpus - 1)

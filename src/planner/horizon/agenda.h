@@ -75,9 +75,10 @@ struct host {
     double *watts;         /* by booked GPUs, on top of what others hold */
     double full_gpu_watts; /* of one GPU on the full node */
     double gpu_watts;      /* of one more GPU on the woken node */
-    int idle_gpus;         /* that no pod holds right now */
-    int rank;              /* in agenda.by_merit */
-    int *tasks;            /* with a leg here, once for each pod */
+    double power_factor;
+    int idle_gpus; /* that no pod holds right now */
+    int rank;      /* in agenda.by_merit */
+    int *tasks;    /* with a leg here, once for each pod */
     size_t task_count;
     size_t task_capacity;
 };
@@ -178,7 +179,8 @@ static inline double host_watts(const struct host *host, int gpus)
 static inline double host_extra_watts(const struct host *host, const struct snapshot_config *config,
                                       int gpus)
 {
-    return config->gpu_watts > 0 ? gpus * (config->gpu_watts - host->gpu_watts) : 0;
+    return config->gpu_watts > 0 ? gpus * (config->gpu_watts * host->power_factor - host->gpu_watts)
+                                 : 0;
 }
 
 static inline bool route_starts_now(const struct route *route)
