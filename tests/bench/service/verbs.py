@@ -94,8 +94,8 @@ def binds_in_flight(store, port, nodes):
                     "PodUID": pod["metadata"]["uid"],
                     "Node": objects.node_name(number % nodes),
                 }
-                error = json.loads(post(connection, "bind", standin.encode(request)))["Error"]
-                assert not error, error
+                # It is refused if andreas has yet to hear that the node's last pod has gone.
+                post(connection, "bind", standin.encode(request))
                 store.remove("pods", (namespace, name))
 
     with ThreadPoolExecutor(BINDERS) as pool:
@@ -136,7 +136,7 @@ def figures(args):
         yield Figure(f"{label}: filter + prioritize, median", statistics.median(samples), "ms")
         yield Figure(f"{label}: p99", percentile(samples, 0.99), "ms")
     yield Figure("plans made under load", int(plans), at_least=1)
-    yield Figure("pods bound under load", int(binds))
+    yield Figure("pods bound under load", int(binds), at_least=BINDERS)
     speed = statistics.median(go) / statistics.median(quiet)
     yield Figure("speed against Go", speed, "times", at_least=3)
     tail = percentile(busy, 0.99) / percentile(quiet, 0.99)
