@@ -88,6 +88,8 @@ static void read_managed(struct pod *pod, const json_t *json, const struct decod
     if (finish)
         timefmt_parse_time(finish, &pod->finish_s);
     pod->gated = pod_has_gate(json);
+    if (pod->gated && pod->job_uid)
+        pod->job_name = mem_string(json_text_or_empty(owner, "name"));
     pod->other_gates = json_array_size(json_at(json, "spec.schedulingGates")) > pod->gated;
     read_decision(pod, annotations, &decoder->key);
     read_status(pod, json);
@@ -115,6 +117,7 @@ static void pod_clear(struct object *object)
     decision_free(pod->decision);
     free(pod->node);
     free(pod->job_uid);
+    free(pod->job_name);
     free(pod->unschedulable);
     free(pod->acceptance);
 }

@@ -142,8 +142,7 @@ static void add_pod(struct step *step, const struct pod *pod, const struct map *
     if (!pod->work)
         return;
     if (pod->job_uid && !job && !pod->work->record) {
-        /* A Job that stays unknown names another scheduler, and some policy has changed its pods.
-         * They get no task, which would count them twice if the Job's watch is only late. */
+        /* Its Job may name another scheduler, with some policy changing only the pods. */
         if (is_at_our_gate(pod) && step_due(step, pod->object.created_s + unknown_job_s))
             *MEM_PUSH(step->misgated.items, step->misgated.count) = &pod->object;
         return;

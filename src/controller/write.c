@@ -264,8 +264,30 @@ static void roll_back(struct step *step, struct task *task)
     step_due(step, task->write_after_s);
 }
 
+/* Whether the pod's Job is known, or is for certain not andreas's: its watch may only be late. */
+static bool knows_owner(struct step *step, const struct pod *pod)
+{
+    struct object *job = cache_find(step->options->cache, KIND_JOB, pod->job_uid);
+    bool known = job || !pod->job_name;
+    if (!known) {
+        struct kube_ref ref = watch_ref(KIND_JOB, &pod->object);
+        ref.name = pod->job_name;
+        json_t *json = NULL;
+        struct error err;
+        if (kube_get(step->options->urgent_api, &ref, &json, &err) == STATUS_OK)
+            job = cache_learn(step->options->cache, KIND_JOB, json);
+        known = json && !job;
+        json_decref(json);
+        step->writes++;
+    }
+    object_drop(job);
+    return known;
+}
+
 static void let_pass(struct step *step, const struct object *pod)
 {
+    if (!knows_owner(step, (const struct pod *)pod))
+        return;
     char *text =
         decision_write(&(struct decision){.pass = true}, &step->view.decoder.key, pod->uid);
     json_t *patch = object_patch(pod), *reply = NULL;

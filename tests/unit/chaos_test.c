@@ -283,6 +283,9 @@ static void invariants_hold_under_faults(void **state)
         if (*world->broken)
             print_error("seed %llu, tick %d: %s\n", (unsigned long long)seed, run.tick,
                         world->broken);
+        for (int kind = KIND_POD; kind <= KIND_JOB && *world->broken && setting("CHAOS_LOG", 0);
+             kind++)
+            json_dumpf(world->objects[kind], stderr, JSON_INDENT(1));
         struct buf text = {0};
         stats_write_metrics(world->stats, world->now_s, &text);
         failures += *world->broken != 0;
