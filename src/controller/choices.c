@@ -110,7 +110,7 @@ static void add_choice(const struct step *step, struct task *task, const struct 
                        struct snapshot_config choice)
 {
     const struct hardware *hardware = &step->fleet.types[choice.type].hardware;
-    struct estimate whole;
+    struct estimate whole = {0};
     if (choice.gpus > hardware->node_gpus ||
         !corrected_s(task, forecast, hardware, forecast_packed(hardware, choice.pods, choice.gpus),
                      &whole))

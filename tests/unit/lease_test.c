@@ -27,11 +27,13 @@ double clock_wall_s(void)
 
 static bool is_eligible(void *context)
 {
+    (void)context;
     return a_eligible;
 }
 
 static void count_change(void *context)
 {
+    (void)context;
     a_changes++;
 }
 
