@@ -219,10 +219,11 @@ static enum status reconcile_dry(struct keys *keys, struct error *err)
         secret.signing_key = sign_key_random();
     set_signing_key(keys, &secret.signing_key);
     enum status st = STATUS_OK;
-    if (self_made(keys) && certificate_serves(&secret.certificate, NULL, clock_wall_s()))
-        st = serve(keys, &secret.certificate, err);
-    else if (self_made(keys) && !lasts(keys, &keys->served, NULL) &&
-             (st = issue(keys, NULL, &secret.certificate, err)) == STATUS_OK)
+    bool shared = self_made(keys) && certificate_serves(&secret.certificate, NULL, clock_wall_s());
+    bool needs_own = self_made(keys) && !shared && !lasts(keys, &keys->served, NULL);
+    if (needs_own)
+        st = issue(keys, NULL, &secret.certificate, err);
+    if (st == STATUS_OK && (shared || needs_own))
         st = serve(keys, &secret.certificate, err);
     certificate_clear(&secret.certificate);
     return st;

@@ -177,11 +177,10 @@ static const char *set_value(struct terms *terms, const char *key, char *text, b
         *ok = set_profile(terms, text);
         return "the name of a WorkloadProfile, like \"resnet50\"";
     }
-    double *amount = text_equal(key, "epochs")        ? &terms->epochs
-                     : text_equal(key, "steps")       ? &terms->steps
-                     : text_equal(key, "local-batch") ? &terms->local_batch
-                                                      : NULL;
-    if (amount) {
+    if (text_equal(key, "epochs") || text_equal(key, "steps") || text_equal(key, "local-batch")) {
+        double *amount = text_equal(key, "epochs")  ? &terms->epochs
+                         : text_equal(key, "steps") ? &terms->steps
+                                                    : &terms->local_batch;
         *ok = read_number(text, 1e-6, MAX_AMOUNT, amount);
         return "a number above 0, like \"90\"";
     }

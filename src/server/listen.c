@@ -33,9 +33,9 @@ static enum status open_socket(const char *host, const char *port, int *fd, stru
     if (code != 0)
         return error_set(err, STATUS_INVALID, "%s", gai_strerror(code));
     const struct addrinfo *ipv4 = found;
-    while (ipv4 && ipv4->ai_family != AF_INET)
+    while (ipv4->ai_family != AF_INET && ipv4->ai_next)
         ipv4 = ipv4->ai_next;
-    *fd = bind_to(ipv4 ? ipv4 : found);
+    *fd = bind_to(ipv4->ai_family == AF_INET ? ipv4 : found);
     enum status st = *fd < 0 ? error_set(err, STATUS_INVALID, "%s", strerror(errno)) : STATUS_OK;
     freeaddrinfo(found);
     return st;

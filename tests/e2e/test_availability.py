@@ -35,6 +35,7 @@ class OutageTest(ClusterTest):
         self.create(job("train"))
         self.wait_state("train", "Running")
         self.replica.andreas.kill()
+        self.holds(lambda: self.running("train"), "the run", seconds=2)
         self.finish("train")
         self.wait_condition("train", "Complete")
         self.replica.andreas.start()
