@@ -40,8 +40,9 @@ static void time_halo(const struct search *search, const double block[3], struct
         double bytes = stencil->halo * stencil->halo_bytes_per_cell * out->cells / block[axis];
         int remote = remote_neighbours(search->layout, stride, out->grid[axis]);
         int near = (out->grid[axis] > 2 ? 2 : 1) - remote;
-        out->halo_inside_s +=
-            near * (search->fabric->launch_s + link->latency_s + bytes / link->bytes_per_s);
+        if (near) /* both faces of an axis are sent together, and share the GPU's link */
+            out->halo_inside_s +=
+                search->fabric->launch_s + link->latency_s + near * bytes / link->bytes_per_s;
         remote_faces += remote;
         remote_bytes += remote * bytes;
     }

@@ -185,7 +185,7 @@ static void set_priors(const struct step_model *model, const struct step_sample 
     bool stencil = model->pattern == PATTERN_STENCIL;
     priors[FIXED] = (struct prior){log((stencil ? 0.05 : 0.15) * least_s), 1.2};
     priors[PER_WORK] = (struct prior){log(0.85 * least_per_work), 1};
-    priors[OVERLAP] = (struct prior){stencil ? 1 : 0, 0.7};
+    priors[OVERLAP] = (struct prior){stencil ? 2 : 0, 0.7};
     priors[INSIDE] = (struct prior){0, 1.5};
     priors[ACROSS] = (struct prior){0, 1.5};
     priors[STRAGGLERS] = (struct prior){0.01, 0.015};

@@ -35,12 +35,12 @@ static void a_slab_has_two_faces(void **state)
     assert_near(inside.cells, 1e6, 0);
     assert_near(inside.interior_share, 0.96, 1e-12);
     assert_near(inside.memory_bytes, 100 * 100 * 104 * 16, 0);
-    assert_near(inside.halo_s, 2 * (11e-6 + 2 * 8 * 1e4 / 25e9), 1e-12);
+    assert_near(inside.halo_s, 11e-6 + 2 * (2 * 8 * 1e4 / 25e9), 1e-12);
     assert_near(inside.halo_inside_s, inside.halo_s, 0);
 
     assert_true(stencil_decompose(&stencil, &fabric_default, (struct layout){2, 4}, cell_s, true, 0,
                                   &across));
-    assert_near(across.halo_inside_s, inside.halo_s / 2, 1e-12);
+    assert_near(across.halo_inside_s, 11e-6 + 2 * 8 * 1e4 / 25e9, 1e-12);
     assert_true(across.halo_s > inside.halo_s);
 }
 
