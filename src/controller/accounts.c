@@ -7,6 +7,10 @@
 #include "andreas/base/text.h"
 #include "step.h"
 
+enum {
+    ROUNDING_S = 1 /* Kubernetes cuts timestamps to the second */
+};
+
 static void meter_node(const struct step *step, const struct task *task, const char *node, int gpus,
                        double job_watts, struct usage *usage)
 {
@@ -96,18 +100,20 @@ static void charge(const struct step *step, struct task *task, double from_s, do
                  usage->pace * fmax(to_s - fmax(from_s, record->running_s + restart_s), 0));
 }
 
-/* A first run that began and ended between two steps, as in an outage, shows only in its pods. */
+/* A run that began and ended between two steps, as in an outage, shows only in its pods. */
 static void charge_unseen_run(const struct step *step, struct task *task)
 {
     const struct record *record = &task->record;
     const struct muster *muster = &task->muster;
-    if (!record->released || record->accounts.gpu_s || muster->bound_count || !muster->ran_s)
+    double to_s = fmin(muster->ended_s, step->now_s);
+    double unseen_s = fmin(muster->ran_s, to_s - task->created_s) - record->accounts.run_s;
+    if (!record->released || muster->bound_count ||
+        unseen_s <= (record->accounts.gpu_s ? ROUNDING_S : 0))
         return;
     double job_watts = meter_work(step, task, false, &task->usage);
     for (size_t i = 0; i < record->nodes.count; i++)
         meter_node(step, task, record->nodes.items[i], record->plan.gpus, job_watts, &task->usage);
-    double to_s = fmin(muster->ended_s, step->now_s);
-    charge(step, task, fmax(to_s - muster->ran_s, task->created_s), to_s);
+    charge(step, task, to_s - unseen_s, to_s);
 }
 
 void accounts_accrue(struct step *step, struct task *task)
@@ -117,7 +123,7 @@ void accounts_accrue(struct step *step, struct task *task)
         return;
     double to_s = task->usage.known ? step->now_s : meter_record(step, task);
     /* After an outage, its last pod may turn out to have ended long ago. */
-    double ended_s = task->muster.ended_s + 1; /* timestamps are cut to the second */
+    double ended_s = task->muster.ended_s + ROUNDING_S;
     if (!task->muster.bound_count && ended_s > accounts->until_s)
         to_s = fmin(to_s, ended_s);
     if (accounts->until_s && to_s > accounts->until_s)

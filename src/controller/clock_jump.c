@@ -18,7 +18,7 @@ static void shift_task(struct task *task, double by_s)
         &record->accounts.until_s, &record->since_s,        &record->running_s,
         &record->retry_s,          &task->first_seen_s,     &task->written_s,
         &task->write_after_s,      &task->forecast_after_s, &task->usage.last_running_s,
-        &task->claimed_s,          &task->short_s,
+        &task->claimed_s,          &task->short_s,          &task->podless_s,
     };
     shift(times, sizeof times / sizeof *times, by_s);
 }

@@ -15,6 +15,8 @@ enum {
     VERBS_FIRST_S = 3,
     /* The Job controller notes the end of a Job within this time of its last pod's. */
     END_NOTED_S = 30,
+    /* How far the watch of pods may lag that of Jobs before a Job is booked without it. */
+    POD_LAG_S = 2,
 };
 
 static double backoff_s(double first_s, int failures)
@@ -343,6 +345,16 @@ static void read_annotations(struct step *step, struct task *task)
         progress_report(&record->progress, work->terms.progress);
 }
 
+/* Its pods say how long a Job ran, so word of their end is worth a short wait. */
+static bool awaits_pods(struct step *step, struct task *task)
+{
+    if (task->gone || !task->job || task->job->outcome != STATE_SUCCEEDED ||
+        !task->record.released || task->muster.succeeded)
+        return false;
+    task->podless_s = task->podless_s ? task->podless_s : step->now_s;
+    return !step_due(step, task->podless_s + POD_LAG_S);
+}
+
 void observe(struct step *step, struct task *task)
 {
     struct record *record = &task->record;
@@ -350,6 +362,8 @@ void observe(struct step *step, struct task *task)
     if (job_state_is_final(record->state))
         return;
     read_annotations(step, task);
+    if (awaits_pods(step, task))
+        return;
     if (task->gone ||
         (task->job ? task->job->ended_s || task->object->deleted_s
                    : pod_has_ended(task->pod) || (task->object->deleted_s && !task->pod->node))) {

@@ -88,6 +88,7 @@ struct task {
     struct choices choices;
     double claimed_s; /* when it was promised GPUs that were not yet free */
     double short_s;   /* since when it has had too few pods; 0 if it has enough */
+    double podless_s; /* since when its Job has succeeded, but none of its pods */
     bool stuck;       /* a stopped pod has outstayed its grace period on a working node */
     bool doomed;      /* a Job past its activeDeadlineSeconds, or a pod of a broken gang */
     bool outgrown;    /* it has been told that its raised parallelism must wait */

@@ -16,6 +16,8 @@ enum {
     MAX_ORDERS = 100,
     MAX_NEWS = 50,
     MIN_NEWS = 5,
+    /* A step takes longer the more tasks there are, so it then writes more. */
+    TASKS_PER_NEWS = 20,
     MAX_RETRY_S = 8,
 };
 
@@ -357,6 +359,7 @@ void write_news(struct step *step)
 {
     struct controller *controller = step->controller;
     struct signal_flag *interrupt = step->options->interrupt;
+    int most = MAX(MAX_NEWS, (int)(step->task_count / TASKS_PER_NEWS));
     step->writes = 0;
     for (size_t turn = 0; turn < step->task_count; turn++) {
         struct task *task = step->tasks[(controller->next_news + turn) % step->task_count];
@@ -368,8 +371,7 @@ void write_news(struct step *step)
         }
         if (!has_news(step, task) || !may_write(step, task))
             continue;
-        if (!has_allowance(step,
-                           interrupt && signal_flag_wait(interrupt, 0) ? MIN_NEWS : MAX_NEWS)) {
+        if (!has_allowance(step, interrupt && signal_flag_wait(interrupt, 0) ? MIN_NEWS : most)) {
             controller->next_news += turn;
             return;
         }

@@ -49,6 +49,15 @@ class OutageTest(ClusterTest):
         self.replica.andreas.resume()
         self.assertGreaterEqual(self.wait_state("brief", "Succeeded")["accounts"]["runSeconds"], 2)
 
+    def test_a_job_whose_end_is_heard_before_its_pods_is_charged(self):
+        self.start([node("gpu", V100, 1)], proxy=True)
+        self.proxy.stall_watches("pods")
+        self.create(job("brief", runtime="3s"))
+        self.wait_condition("brief", "Complete")
+        self.holds(lambda: self.status("brief")["state"] == "Starting", "the wait", seconds=0.2)
+        self.proxy.heal()
+        self.assertGreaterEqual(self.wait_state("brief", "Succeeded")["accounts"]["runSeconds"], 2)
+
     def test_waiting_for_cheap_power_marks_no_pod_unschedulable(self):
         now = time.time()
         prices = f"time,EUR/kWh\n{timestamp(now - 60)},0.9\n{timestamp(now + 7200)},0.05\n"

@@ -26,7 +26,7 @@ static const char configuration[] =
 
 /* What the test itself has seen of one Job, or of the group of bare pods. */
 struct witness {
-    char name[8];
+    char name[16];
     int arrival, gang;
     bool is_group, checkpoints, vanishes, created;
     int half_started;
