@@ -10,7 +10,7 @@ LANGUAGE := -std=c17 -D_GNU_SOURCE -Iinclude -DANDREAS_VERSION='"$(VERSION)"'
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Werror
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -pthread
 
-FLAGS_release = $(CFLAGS) -fPIE -fstack-protector-strong -fstack-clash-protection \
+FLAGS_release = -flto=auto $(CFLAGS) -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LINK_release = $(LDFLAGS) -pie -Wl,-z,relro,-z,now
 FLAGS_asan := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -7,10 +7,6 @@
 
 #include "andreas/base/mem.h"
 
-enum {
-    BATCH = 32
-};
-
 struct map_entry {
     UT_hash_handle hh;
     void *value;
@@ -22,35 +18,6 @@ static struct map_entry *find(const struct map *map, const char *key, size_t len
     struct map_entry *entry;
     HASH_FIND(hh, map->head, key, (unsigned)len, entry);
     return entry;
-}
-
-static void get_batch(const struct map *map, struct map_lookup *lookups, size_t count)
-{
-    const UT_hash_table *table = map->head->hh.tbl;
-    unsigned hashes[BATCH], mask = table->num_buckets - 1;
-    for (size_t i = 0; i < count; i++) {
-        HASH_VALUE(lookups[i].key, (unsigned)lookups[i].len, hashes[i]);
-        __builtin_prefetch(&table->buckets[hashes[i] & mask]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct map_entry *first = (const void *)table->buckets[hashes[i] & mask].hh_head;
-        __builtin_prefetch(first);
-        __builtin_prefetch(first ? first->key : NULL);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct map_entry *entry;
-        HASH_FIND_BYHASHVALUE(hh, map->head, lookups[i].key, (unsigned)lookups[i].len, hashes[i],
-                              entry);
-        lookups[i].value = entry ? entry->value : NULL;
-    }
-}
-
-void map_get_many(const struct map *map, struct map_lookup *lookups, size_t count)
-{
-    for (size_t i = 0; i < count && !map->head; i++)
-        lookups[i].value = NULL;
-    for (size_t i = 0; i < count && map->head; i += BATCH)
-        get_batch(map, lookups + i, count - i < BATCH ? count - i : BATCH);
 }
 
 void *map_get(const struct map *map, const char *key)

@@ -8,7 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
-static const double tariff_ahead_s = 14 * 86400;
+static const double least_tariff_s = 86400;
 
 static void follow_decision(struct applicant *applicant)
 {
@@ -97,11 +97,9 @@ bool applicant_has_slot(const struct applicant *applicant, const struct site *si
     return planned && planned > site_pods_of(site, pod_holder(applicant->pod));
 }
 
-static struct estimate estimate_on(struct applicant *applicant, const struct site *site, int kind)
+static struct estimate estimate_afresh(struct applicant *applicant, const struct site *site,
+                                       int kind)
 {
-    for (size_t i = 0; i < applicant->type_count; i++)
-        if (applicant->types[i].type == site->gpus[kind].type)
-            return applicant->types[i].whole;
     const struct node *node = site->node;
     const struct gpu_type *type = &node->gpus[kind].type;
     struct hardware hardware = {type, node_fabric(node, applicant->cache->config),
@@ -113,6 +111,15 @@ static struct estimate estimate_on(struct applicant *applicant, const struct sit
     *MEM_PUSH(applicant->types, applicant->type_count) =
         (struct type_memo){site->gpus[kind].type, run.whole};
     return run.whole;
+}
+
+static inline struct estimate estimate_on(struct applicant *applicant, const struct site *site,
+                                          int kind)
+{
+    for (size_t i = 0; i < applicant->type_count; i++)
+        if (applicant->types[i].type == site->gpus[kind].type)
+            return applicant->types[i].whole;
+    return estimate_afresh(applicant, site, kind);
 }
 
 static enum refusal judge_room(const struct applicant *applicant, const struct site *site)
@@ -194,7 +201,7 @@ static double with_rework(const struct applicant *applicant, const struct site *
 {
     double checkpoint_s = applicant->work->terms.checkpoint_interval_s;
     double faults_per_s = health_verdict_faults_per_s(&site->standing.verdict, applicant->now_s);
-    return run_s * (1 + faults_per_s * (checkpoint_s ? fmin(checkpoint_s, run_s) : run_s) / 2);
+    return run_s * (1 + faults_per_s * (checkpoint_s ? MIN(checkpoint_s, run_s) : run_s) / 2);
 }
 
 bool applicant_quote(struct applicant *applicant, const struct site *site, struct quote *out)
@@ -207,10 +214,13 @@ bool applicant_quote(struct applicant *applicant, const struct site *site, struc
     struct estimate whole = estimate_on(applicant, site, kind);
     if (!whole.seconds)
         return false;
-    if (!applicant->tariff.count) {
+    double run_s = with_rework(applicant, site, whole.seconds / site->standing.speed);
+    if (run_s > applicant->tariff_s) {
         double now_s = applicant->now_s;
         const struct object *owner = applicant->job ? &applicant->job->object : &pod->object;
-        prices_tariff(config->prices, now_s, now_s + tariff_ahead_s, &applicant->tariff);
+        applicant->tariff_s = fmax(2 * run_s, least_tariff_s);
+        tariff_clear(&applicant->tariff);
+        prices_tariff(config->prices, now_s, now_s + applicant->tariff_s, &applicant->tariff);
         applicant->deadline_s =
             terms_deadline_s(&applicant->work->terms, owner->created_s ? owner->created_s : now_s);
         applicant->late_cost_per_s =
@@ -227,7 +237,7 @@ bool applicant_quote(struct applicant *applicant, const struct site *site, struc
         /* A pod that has outlived its forecast is still there. */
         .busy_until_s = site->busy_until_s > applicant->now_s ? site->busy_until_s : INFINITY,
         .start_s = applicant->now_s,
-        .run_s = with_rework(applicant, site, whole.seconds / site->standing.speed),
+        .run_s = run_s,
         .deadline_s = applicant->deadline_s,
         .late_cost_per_s = applicant->late_cost_per_s,
     };

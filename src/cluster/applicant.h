@@ -50,6 +50,7 @@ struct applicant {
     size_t type_count;
     /* Unset until a cost is asked for */
     struct tariff tariff;
+    double tariff_s; /* how far ahead it reaches */
     double deadline_s;
     double late_cost_per_s;
 };

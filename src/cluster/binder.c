@@ -86,12 +86,12 @@ static enum status check(const struct cache *cache, const struct pod *pod,
 static enum status reserve(struct cache *cache, struct pod *pod, const struct bind_request *request,
                            struct booking *booking, struct error *err)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     enum status status = check(cache, pod, request, err);
     if (status == STATUS_OK) {
         struct applicant applicant;
         applicant_init(&applicant, cache, pod, request->now_s);
-        const struct site *site = map_get(&cache->sites, request->node);
+        const struct site *site = sites_find(&cache->sites, request->node);
         enum refusal refusal = applicant_judge(&applicant, site);
         if (refusal) {
             char *why = applicant_explain(&applicant, site, refusal);
@@ -105,21 +105,21 @@ static enum status reserve(struct cache *cache, struct pod *pod, const struct bi
         }
         applicant_clear(&applicant);
     }
-    pthread_rwlock_unlock(&cache->lock);
+    state_unlock_written(cache);
     return status;
 }
 
 /* Undoes a reservation, or marks it for binder_recheck(). A pod that is confirmed stays. */
 static void settle(struct cache *cache, const char *uid, bool unsure)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     struct tenant *tenant = state_tenant(cache, uid);
     map_remove(&cache->unsure, uid);
     if (tenant && tenant->assumed && unsure)
         map_put(&cache->unsure, uid, cache);
     else if (tenant && tenant->assumed)
         state_unseat(cache, uid);
-    pthread_rwlock_unlock(&cache->lock);
+    state_unlock_written(cache);
 }
 
 static enum status await_gang(const struct binder *binder, const struct pod *pod, int together,
@@ -206,7 +206,7 @@ enum status binder_bind(const struct binder *binder, const struct bind_request *
 static struct pod **unsure_pods(struct cache *cache, size_t *count)
 {
     struct pod **pods = NULL;
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     MAP_FOREACH (entry, &cache->unsure) {
         const struct tenant *tenant = state_tenant(cache, map_key(entry));
         if (tenant && tenant->assumed)
@@ -214,7 +214,7 @@ static struct pod **unsure_pods(struct cache *cache, size_t *count)
         else
             map_remove(&cache->unsure, map_key(entry));
     }
-    pthread_rwlock_unlock(&cache->lock);
+    state_unlock_written(cache);
     return pods;
 }
 

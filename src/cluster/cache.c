@@ -26,6 +26,7 @@ struct cache *cache_new(struct config *config, struct signal_flag *changed)
     pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
     pthread_rwlock_init(&cache->lock, &attributes);
     pthread_rwlockattr_destroy(&attributes);
+    pthread_mutex_init(&cache->gate, NULL);
     cache->config = config_keep(config);
     cache->key = sign_key_random();
     cache->changed = changed;
@@ -47,7 +48,7 @@ static void tombstone_free(void *value)
 
 void cache_free(struct cache *cache)
 {
-    map_clear(&cache->sites, site_free);
+    sites_clear(&cache->sites);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         map_clear(&cache->objects[kind], held_free);
     map_clear(&cache->tombstones, tombstone_free);
@@ -60,19 +61,20 @@ void cache_free(struct cache *cache)
     map_clear(&cache->warned, NULL);
     config_drop(cache->config);
     pthread_rwlock_destroy(&cache->lock);
+    pthread_mutex_destroy(&cache->gate);
     free(cache);
 }
 
 static void unlock(struct cache *cache, bool changed)
 {
-    pthread_rwlock_unlock(&cache->lock);
+    state_unlock_written(cache);
     if (changed && cache->changed)
         signal_flag_raise(cache->changed);
 }
 
 void cache_set_config(struct cache *cache, struct config *config)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     config_drop(cache->config);
     cache->config = config_keep(config);
     unlock(cache, true);
@@ -80,7 +82,7 @@ void cache_set_config(struct cache *cache, struct config *config)
 
 void cache_set_key(struct cache *cache, const struct sign_key *key)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     cache->key = *key;
     cache->has_key = true;
     unlock(cache, true);
@@ -95,7 +97,7 @@ struct decoder cache_decoder(struct cache *cache)
 {
     pthread_rwlock_rdlock(&cache->lock);
     struct decoder decoder = {config_keep(cache->config), cache->key};
-    unlock(cache, false);
+    pthread_rwlock_unlock(&cache->lock);
     return decoder;
 }
 
@@ -242,7 +244,7 @@ static bool take_out(struct cache *cache, enum object_kind kind, const char *key
 
 void cache_list_begin(struct cache *cache, enum object_kind kind)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     cache->lists[kind]++;
     unlock(cache, false);
 }
@@ -252,14 +254,14 @@ void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json
     struct object *object = decode(cache, kind, json);
     if (!object)
         return;
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     unlock(cache, put(cache, object, true));
     object_drop(object);
 }
 
 void cache_list_end(struct cache *cache, enum object_kind kind)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     MAP_FOREACH (entry, &cache->objects[kind]) {
         const struct held *held = map_value(entry);
         if (held->list == cache->lists[kind])
@@ -276,7 +278,7 @@ void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json
     if (!object)
         return;
     char *key = key_of(object);
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     const struct object *held = state_find(cache, kind, key);
     bury(cache, object);
     unlock(cache, held && text_equal(held->uid, object->uid) && take_out(cache, kind, key));
@@ -289,7 +291,7 @@ void *cache_learn(struct cache *cache, enum object_kind kind, const json_t *json
     struct object *object = decode(cache, kind, json);
     if (!object)
         return NULL;
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     unlock(cache, !map_get(&cache->tombstones, object->uid) && put(cache, object, false));
     return object;
 }
@@ -298,7 +300,7 @@ void *cache_find(struct cache *cache, enum object_kind kind, const char *uid)
 {
     pthread_rwlock_rdlock(&cache->lock);
     void *object = object_keep(state_find(cache, kind, uid));
-    unlock(cache, false);
+    pthread_rwlock_unlock(&cache->lock);
     return object;
 }
 
@@ -307,13 +309,13 @@ void *cache_find_named(struct cache *cache, enum object_kind kind, const char *n
 {
     pthread_rwlock_rdlock(&cache->lock);
     void *object = object_keep(state_find_named(cache, kind, namespace, name));
-    unlock(cache, false);
+    pthread_rwlock_unlock(&cache->lock);
     return object;
 }
 
 void cache_settle(struct cache *cache, const char *uid)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     struct tombstone *tombstone = map_get(&cache->tombstones, uid);
     if (tombstone) {
         object_drop(tombstone->last);
@@ -324,7 +326,7 @@ void cache_settle(struct cache *cache, const char *uid)
 
 void cache_expire(struct cache *cache, double now_s)
 {
-    pthread_rwlock_wrlock(&cache->lock);
+    state_lock_to_write(cache);
     MAP_FOREACH (entry, &cache->tombstones) {
         struct tombstone *tombstone = map_value(entry);
         if (!tombstone->expiry_s)
@@ -338,8 +340,8 @@ void cache_expire(struct cache *cache, double now_s)
 void cache_set_standing(struct cache *cache, const char *node, const struct standing *measured)
 {
     static const double noticeable = 0.01;
-    pthread_rwlock_wrlock(&cache->lock);
-    struct site *site = map_get(&cache->sites, node);
+    state_lock_to_write(cache);
+    struct site *site = sites_find(&cache->sites, node);
     bool changed = false;
     if (site) {
         struct standing before = site->standing;

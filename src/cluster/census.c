@@ -41,10 +41,10 @@ static void count_site(struct census *census, const struct site *site)
 void cache_write_metrics(struct cache *cache, struct buf *out)
 {
     struct census census = {0};
-    pthread_rwlock_rdlock(&cache->lock);
-    MAP_FOREACH (entry, &cache->sites)
-        count_site(&census, map_value(entry));
-    pthread_rwlock_unlock(&cache->lock);
+    pthread_mutex_lock(&cache->gate);
+    SITES_FOREACH (site, &cache->sites)
+        count_site(&census, site);
+    pthread_mutex_unlock(&cache->gate);
 
     metrics_family(out, "andreas_gpus", "gauge",
                    "Allocatable GPUs: used, free, or idle on a node that is closed to new pods.");

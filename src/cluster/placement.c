@@ -11,9 +11,7 @@
 #include "applicant.h"
 
 enum {
-    TOP_SCORE = 10,
-    BATCH = 64,
-    CACHE_LINE = 64,
+    TOP_SCORE = 10
 };
 
 /* One call. It holds the cache's read lock from begin() to end(). */
@@ -22,42 +20,25 @@ struct round {
     struct placement *placement;
     struct pod *pod;
     struct applicant applicant;
-    const struct site **sites; /* for each offer, or NULL */
-    struct site **strangers;   /* made from offered Nodes that the cache has not heard of */
+    struct site_walk walk;
+    struct site **strangers; /* made from offered Nodes that the cache has not heard of */
     size_t stranger_count;
     const char *texts[REFUSAL_COUNT];
 };
 
-static const struct site *site_of(struct round *round, const struct offer *offer,
-                                  const struct site *site)
+/* NULL if nothing is known of the node. Offers are to be visited in order, from the first. */
+static const struct site *visit(struct round *round, size_t index)
 {
+    const struct offer *offer = &round->placement->offers[index];
+    const struct site *site = site_walk_to(&round->walk, index);
     if ((site && site->node) || !offer->node)
         return site;
     struct node *node = node_decode(offer->node, &(struct decoder){.config = round->cache->config});
-    struct site *stranger = site_new(node->object.name);
+    struct site *stranger = MEM_NEW(struct site, 1);
+    site_init(stranger, node->object.name);
     stranger->node = node;
     site_recount(stranger);
     return *MEM_PUSH(round->strangers, round->stranger_count) = stranger;
-}
-
-/* Most of a verb's time would go on waiting for memory, one node after another. */
-static void find_sites(struct round *round)
-{
-    const struct placement *placement = round->placement;
-    for (size_t first = 0; first < placement->offer_count; first += BATCH) {
-        const struct offer *offers = placement->offers + first;
-        size_t count = MIN(placement->offer_count - first, BATCH);
-        struct map_lookup lookups[BATCH];
-        for (size_t i = 0; i < count; i++)
-            lookups[i] = (struct map_lookup){offers[i].name, offers[i].name_len, NULL};
-        map_get_many(&round->cache->sites, lookups, count);
-        for (size_t i = 0; i < count; i++) {
-            const struct site *site = site_of(round, &offers[i], lookups[i].value);
-            round->sites[first + i] = site;
-            for (size_t at = 0; site && at < offsetof(struct site, measured); at += CACHE_LINE)
-                __builtin_prefetch((const char *)site + at);
-        }
-    }
 }
 
 static enum status begin(struct round *round, struct cache *cache, struct placement *placement,
@@ -67,13 +48,14 @@ static enum status begin(struct round *round, struct cache *cache, struct placem
         return error_set(err, STATUS_INVALID, "Pod has no spec");
     if (!cache_is_ready(cache))
         return error_set(err, STATUS_UNAVAILABLE, "andreas has no current view of the cluster");
-    *round = (struct round){.cache = cache, .placement = placement};
+    *round = (struct round){.cache = cache,
+                            .placement = placement,
+                            .walk = {.sites = &cache->sites,
+                                     .offers = placement->offers,
+                                     .count = placement->offer_count}};
     pthread_rwlock_rdlock(&cache->lock);
     round->pod = pod_decode_offered(placement->pod, &(struct decoder){cache->config, cache->key});
     applicant_init(&round->applicant, cache, round->pod, placement->now_s);
-    round->sites = MEM_NEW(const struct site *, placement->offer_count);
-    if (demand_gpus(&round->pod->demand))
-        find_sites(round);
     return STATUS_OK;
 }
 
@@ -83,10 +65,10 @@ static enum status end(struct round *round)
     pthread_rwlock_unlock(&round->cache->lock);
     for (size_t i = 0; i < round->stranger_count; i++) {
         object_drop(round->strangers[i]->node);
-        site_free(round->strangers[i]);
+        site_clear(round->strangers[i]);
+        free(round->strangers[i]);
     }
     free(round->strangers);
-    free(round->sites);
     object_drop(round->pod);
     return STATUS_OK;
 }
@@ -102,18 +84,18 @@ static const char *share_text(struct placement *placement, char *text)
     return text;
 }
 
-static void refuse(struct round *round, size_t index, enum refusal refusal)
+static void refuse(struct round *round, size_t index, const struct site *site, enum refusal refusal)
 {
     if (!round->texts[refusal] || refusal == REFUSAL_FAULTY)
-        round->texts[refusal] = share_text(
-            round->placement, applicant_explain(&round->applicant, round->sites[index], refusal));
+        round->texts[refusal] =
+            share_text(round->placement, applicant_explain(&round->applicant, site, refusal));
     round->placement->offers[index].refusal = round->texts[refusal];
     round->placement->offers[index].unresolvable = refusal != REFUSAL_FULL;
 }
 
 /* kube-scheduler filters a Job's next pod before the last one's bind arrives, so pods are dealt
  * different slots, by their index or else in turn. */
-static const struct site *choose_slot(struct round *round)
+static const struct offer *choose_slot(struct round *round)
 {
     const struct names *slots = round->applicant.slots;
     if (!slots || !slots->count || round->applicant.refusal)
@@ -122,13 +104,16 @@ static const struct site *choose_slot(struct round *round)
     size_t first = round->pod->index >= 0 ? (size_t)round->pod->index : round->cache->turns[turn]++;
     for (size_t step = 0; step < slots->count; step++) {
         const struct site *site =
-            map_get(&round->cache->sites, slots->items[(first + step) % slots->count]);
+            sites_find(&round->cache->sites, slots->items[(first + step) % slots->count]);
         if (!site || !applicant_has_slot(&round->applicant, site) ||
             applicant_judge(&round->applicant, site))
             continue;
-        for (size_t i = 0; i < round->placement->offer_count; i++)
-            if (round->sites[i] == site)
-                return site;
+        size_t len = strlen(site->name);
+        for (size_t i = 0; i < round->placement->offer_count; i++) {
+            const struct offer *offer = &round->placement->offers[i];
+            if (offer->name_len == len && memcmp(offer->name, site->name, len) == 0)
+                return offer;
+        }
     }
     return NULL;
 }
@@ -139,13 +124,15 @@ enum status placement_filter(struct cache *cache, struct placement *placement, s
     enum status status = begin(&round, cache, placement, err);
     if (status != STATUS_OK)
         return status;
-    const struct site *slot = choose_slot(&round);
-    for (size_t i = 0; i < placement->offer_count; i++) {
-        enum refusal refusal = slot && round.sites[i] != slot
-                                   ? REFUSAL_NOT_PLANNED
-                                   : applicant_judge(&round.applicant, round.sites[i]);
+    const struct offer *slot = choose_slot(&round);
+    for (size_t i = 0; i < placement->offer_count && slot; i++)
+        if (&placement->offers[i] != slot)
+            refuse(&round, i, NULL, REFUSAL_NOT_PLANNED);
+    for (size_t i = 0; i < placement->offer_count && !slot; i++) {
+        const struct site *site = visit(&round, i);
+        enum refusal refusal = applicant_judge(&round.applicant, site);
         if (refusal)
-            refuse(&round, i, refusal);
+            refuse(&round, i, site, refusal);
     }
     return end(&round);
 }
@@ -180,10 +167,12 @@ enum status placement_prioritize(struct cache *cache, struct placement *placemen
         return status;
     double *costs = MEM_NEW(double, placement->offer_count);
     bool has_slot = false;
-    for (size_t i = 0; i < placement->offer_count && round.applicant.slots; i++)
-        has_slot |= round.sites[i] && applicant_has_slot(&round.applicant, round.sites[i]);
+    for (size_t i = 0; i < placement->offer_count && round.applicant.slots && !has_slot; i++) {
+        const struct site *site = visit(&round, i);
+        has_slot = site && applicant_has_slot(&round.applicant, site);
+    }
     for (size_t i = 0; i < placement->offer_count; i++) {
-        const struct site *site = round.sites[i];
+        const struct site *site = visit(&round, i);
         struct quote quote;
         bool eligible = site && !applicant_judge(&round.applicant, site) &&
                         (!has_slot || applicant_has_slot(&round.applicant, site));
@@ -216,9 +205,10 @@ enum status placement_preempt(struct cache *cache, struct placement *placement,
     if (status != STATUS_OK)
         return status;
     for (size_t i = 0; i < placement->offer_count; i++) {
-        enum refusal refusal = applicant_judge(&round.applicant, round.sites[i]);
+        const struct site *site = visit(&round, i);
+        enum refusal refusal = applicant_judge(&round.applicant, site);
         if (refusal && refusal != REFUSAL_FULL)
-            refuse(&round, i, refusal);
+            refuse(&round, i, site, refusal);
         else if (evicts_our_own(cache, json_array_get(victim_uids, i)))
             placement->offers[i].refusal = "andreas stops its jobs by plan, never by eviction";
     }

@@ -8,11 +8,11 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
-struct site *site_new(const char *name)
+void site_init(struct site *site, const char *name)
 {
-    struct site *site = MEM_NEW(struct site, 1);
-    site->name = mem_string(name);
-    return site;
+    *site = (struct site){0};
+    TEXT_SET(site->short_name, name);
+    site->name = text_equal(site->short_name, name) ? site->short_name : mem_string(name);
 }
 
 static void forget_gpus(struct site *site)
@@ -23,16 +23,15 @@ static void forget_gpus(struct site *site)
     site->gpu_kinds = 0;
 }
 
-void site_free(void *value)
+void site_clear(struct site *site)
 {
-    struct site *site = value;
     for (size_t i = 0; i < site->tenant_count; i++)
         object_drop(site->tenants[i].pod);
-    free(site->name);
+    if (site->name != site->short_name)
+        free(site->name);
     free(site->tenants);
     free(site->promises);
     forget_gpus(site);
-    free(site);
 }
 
 bool site_is_empty(const struct site *site)

@@ -2,6 +2,8 @@
  * exist before its node is known, or after it is gone. */
 #pragma once
 
+#include <uthash.h>
+
 #include "andreas/cluster/pod.h"
 #include "andreas/cluster/standing.h"
 
@@ -28,13 +30,12 @@ struct site_gpus {
     struct power_curve power;
 };
 
+/* What the verbs read comes first. */
 struct site {
-    char *name;
+    UT_hash_handle hh; /* for struct sites */
+    char *name;        /* points at `short_name` if it fits there */
+    char short_name[56];
     struct node *node; /* borrowed from the cache, or NULL */
-    struct tenant *tenants;
-    size_t tenant_count;
-    struct promise *promises;
-    size_t promise_count;
 
     /* Derived by site_recount() */
     struct site_gpus *gpus; /* one for each of node->gpus */
@@ -44,10 +45,17 @@ struct site {
     struct standing standing;
 
     struct standing measured;
+    struct tenant *tenants;
+    size_t tenant_count;
+    struct promise *promises;
+    size_t promise_count;
 };
 
-struct site *site_new(const char *name);
-void site_free(void *site);
+#define SITE_BYTES_FOR_VERBS offsetof(struct site, standing.verdict.reason)
+
+/* It points into itself, so it must not move. */
+void site_init(struct site *site, const char *name);
+void site_clear(struct site *site);
 bool site_is_empty(const struct site *site);
 void site_recount(struct site *site);
 

@@ -9,6 +9,18 @@ enum {
     KEY_SIZE = 512
 };
 
+void state_lock_to_write(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->gate);
+    pthread_rwlock_wrlock(&cache->lock);
+}
+
+void state_unlock_written(struct cache *cache)
+{
+    pthread_rwlock_unlock(&cache->lock);
+    pthread_mutex_unlock(&cache->gate);
+}
+
 void *state_find(const struct cache *cache, enum object_kind kind, const char *uid)
 {
     const struct held *held = uid ? map_get(&cache->objects[kind], uid) : NULL;
@@ -30,20 +42,10 @@ const struct work *state_work(const struct object *object)
     return object && object->kind == KIND_POD ? ((const struct pod *)object)->work : NULL;
 }
 
-static struct site *open_site(struct cache *cache, const char *name)
-{
-    struct site *site = map_get(&cache->sites, name);
-    if (!site) {
-        site = site_new(name);
-        map_put(&cache->sites, name, site);
-    }
-    return site;
-}
-
 static void close_site(struct cache *cache, struct site *site)
 {
     if (site_is_empty(site))
-        site_free(map_remove(&cache->sites, site->name));
+        sites_remove(&cache->sites, site);
 }
 
 static const char *family_key(const struct pod *pod, char key[KEY_SIZE])
@@ -87,7 +89,7 @@ static void count(struct cache *cache, const struct pod *pod, int sign)
 
 void state_seat(struct cache *cache, const char *node, struct tenant tenant)
 {
-    struct site *site = open_site(cache, node);
+    struct site *site = sites_open(&cache->sites, node);
     site_add_tenant(site, tenant);
     map_put(&cache->tenancies, tenant.pod->object.uid, site);
     count(cache, tenant.pod, 1);
@@ -117,7 +119,7 @@ static bool has_gpus(const struct node *node)
 
 static bool index_node(struct cache *cache, const struct node *old, struct node *new)
 {
-    struct site *site = open_site(cache, (new ? new : old)->object.name);
+    struct site *site = sites_open(&cache->sites, (new ? new : old)->object.name);
     if (new || site->node == old) /* else another node has taken the name */
         site->node = new;
     site_recount(site);
@@ -136,7 +138,7 @@ static bool index_pod(struct cache *cache, const struct pod *old, struct pod *ne
         state_unseat(cache, pod->object.uid);
     if (new &&new->node && !pod_has_ended(new))
         state_seat(cache, new->node, (struct tenant){.pod = new, .finish_s = new->finish_s});
-    const struct site *site = pod->node ? map_get(&cache->sites, pod->node) : NULL;
+    const struct site *site = pod->node ? sites_find(&cache->sites, pod->node) : NULL;
     return site && has_gpus(site->node);
 }
 
@@ -158,13 +160,13 @@ static void index_promises(struct cache *cache, const struct object *old, const 
     const char *resource;
     const struct record *record = promising_record(old, &resource);
     for (size_t i = 0; record && i < record->nodes.count; i++) {
-        struct site *site = open_site(cache, record->nodes.items[i]);
+        struct site *site = sites_open(&cache->sites, record->nodes.items[i]);
         site_remove_promises(site, old->uid);
         close_site(cache, site);
     }
     record = new ? promising_record(new, &resource) : NULL;
     for (size_t i = 0; record && i < record->nodes.count; i++)
-        site_add_promise(open_site(cache, record->nodes.items[i]),
+        site_add_promise(sites_open(&cache->sites, record->nodes.items[i]),
                          (struct promise){new->uid, resource, record->plan.gpus});
 }
 

@@ -5,7 +5,7 @@
 
 #include "andreas/base/map.h"
 #include "andreas/cluster/cache.h"
-#include "site.h"
+#include "sites.h"
 
 /* An object, and the list in which it was last seen. */
 struct held {
@@ -27,7 +27,11 @@ struct tally {
 };
 
 struct cache {
-    pthread_rwlock_t lock; /* guards all but the atomics */
+    /* A writer holds both, and so either guards all but the atomics for a reader. One that reads
+     * everything takes the gate: writers then queue there, and the verbs do not wait behind them.
+     */
+    pthread_mutex_t gate;
+    pthread_rwlock_t lock;
     struct config *config;
     struct sign_key key;
     struct signal_flag *changed;
@@ -39,7 +43,7 @@ struct cache {
     unsigned lists[KIND_COUNT];
     struct map tombstones; /* the oldest first */
     struct map own_pods;   /* those with work, borrowed, by UID */
-    struct map sites;
+    struct sites sites;
     struct map tenancies;  /* the site of each tenant, by UID */
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */
     struct map families;   /* of struct tally */
@@ -47,6 +51,9 @@ struct cache {
     struct map acceptance; /* the pods that hold a result, by UID */
     struct map warned;     /* GPU models */
 };
+
+void state_lock_to_write(struct cache *cache);
+void state_unlock_written(struct cache *cache);
 
 /* Callers of the rest hold the lock. Results are borrowed. */
 void *state_find(const struct cache *cache, enum object_kind kind, const char *uid);

@@ -42,10 +42,10 @@ static int by_name(const void *a, const void *b)
 void view_take(struct cache *cache, struct view *out)
 {
     *out = (struct view){0};
-    pthread_rwlock_rdlock(&cache->lock);
+    pthread_mutex_lock(&cache->gate);
     out->decoder = (struct decoder){config_keep(cache->config), cache->key};
-    MAP_FOREACH (entry, &cache->sites)
-        add_site(out, map_value(entry));
+    SITES_FOREACH (site, &cache->sites)
+        add_site(out, site);
     MAP_FOREACH (entry, &cache->own_pods)
         add(&out->of[KIND_POD], map_value(entry));
     for (int kind = KIND_JOB; kind < KIND_COUNT; kind++)
@@ -55,7 +55,7 @@ void view_take(struct cache *cache, struct view *out)
         if (tombstone->last)
             add(&out->departed, tombstone->last);
     }
-    pthread_rwlock_unlock(&cache->lock);
+    pthread_mutex_unlock(&cache->gate);
     if (out->node_count)
         qsort(out->nodes, out->node_count, sizeof *out->nodes, by_name);
 }
@@ -63,17 +63,16 @@ void view_take(struct cache *cache, struct view *out)
 void view_take_nodes(struct cache *cache, struct view *out)
 {
     *out = (struct view){0};
-    pthread_rwlock_rdlock(&cache->lock);
+    pthread_mutex_lock(&cache->gate);
     out->decoder = (struct decoder){config_keep(cache->config), cache->key};
-    MAP_FOREACH (entry, &cache->sites) {
-        const struct site *site = map_value(entry);
+    SITES_FOREACH (site, &cache->sites) {
         if (site->node && site->node->gpu_kinds)
             *MEM_PUSH(out->nodes, out->node_count) =
                 (struct view_node){.node = object_keep(site->node), .standing = site->standing};
     }
     MAP_FOREACH (entry, &cache->acceptance)
         add(&out->of[KIND_POD], map_value(entry));
-    pthread_rwlock_unlock(&cache->lock);
+    pthread_mutex_unlock(&cache->gate);
 }
 
 static void drop_all(struct objects *objects)

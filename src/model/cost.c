@@ -1,6 +1,6 @@
 #include "andreas/model/cost.h"
 
-#include <math.h>
+#include <sys/param.h>
 
 void cost_add_energy(struct cost *cost, const struct energy_prices *prices, double watts,
                      double from_s, double to_s)
@@ -14,7 +14,7 @@ void cost_add_energy(struct cost *cost, const struct energy_prices *prices, doub
 void cost_add_lateness(struct cost *cost, double finish_s, double deadline_s,
                        double late_cost_per_s)
 {
-    double late_s = fmax(0, finish_s - deadline_s);
+    double late_s = MAX(finish_s - deadline_s, 0);
     cost->late_s += late_s;
     cost->lateness += late_s * late_cost_per_s;
 }
@@ -24,7 +24,7 @@ struct cost cost_of_run(const struct energy_prices *prices, const struct cost_ru
     struct cost cost = {0};
     double finish_s = run->start_s + run->run_s;
     double alone_from_s =
-        run->busy_gpus > 0 ? fmin(fmax(run->busy_until_s, run->start_s), finish_s) : run->start_s;
+        run->busy_gpus > 0 ? MIN(MAX(run->busy_until_s, run->start_s), finish_s) : run->start_s;
     cost_add_energy(&cost, prices, power_marginal_watts(run->power, run->busy_gpus, run->gpus),
                     run->start_s, alone_from_s);
     cost_add_energy(&cost, prices, power_watts(run->power, run->gpus), alone_from_s, finish_s);

@@ -6,7 +6,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/model/cost.h"
 
-static double integral_to(const struct tariff *tariff, double time_s)
+static inline double integral_to(const struct tariff *tariff, double time_s)
 {
     const struct tariff_step *step = &tariff->steps[tariff_step_at(tariff, time_s)];
     return step->integral + step->price_per_kwh * (time_s - step->start_s);
@@ -28,7 +28,10 @@ void tariff_clear(struct tariff *tariff)
 
 size_t tariff_step_at(const struct tariff *tariff, double time_s)
 {
-    size_t low = 0, high = tariff->count;
+    if (tariff->count < 2 ||
+        time_s < tariff->steps[1].start_s) /* as for most runs that start now */
+        return 0;
+    size_t low = 1, high = tariff->count;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
         if (tariff->steps[middle].start_s <= time_s)

@@ -1,5 +1,6 @@
 #include "andreas/server/extender.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "andreas/base/clock.h"
@@ -29,6 +30,8 @@ struct extender {
     const struct binder *binder;
     struct endpoint endpoints[EXTENDER_ROUTE_COUNT];
     struct metric binds[BIND_RESULTS];
+    /* Of the last filter call, for the prioritize call that brings the same pod. */
+    struct remainder *_Atomic filtered;
 };
 
 struct verb {
@@ -96,6 +99,8 @@ static void handle(void *context, const struct http_request *http, struct http_r
     double started_s = clock_steady_s();
     struct extender_request request = {0};
     struct error err;
+    if (verb->decide == decide_scores)
+        request.remainder = atomic_exchange(&endpoint->extender->filtered, NULL);
 
     enum status st = verb->read(http, &request, &err);
     request.placement.now_s = request.bind.now_s = clock_wall_s();
@@ -111,7 +116,12 @@ static void handle(void *context, const struct http_request *http, struct http_r
     } else {
         http_fail(reply, verb->has_error_field ? 200 : 503, "%s", err.text);
     }
+    struct remainder *spent = request.remainder;
+    request.remainder = NULL;
     extender_request_clear(&request);
+    if (verb->decide == decide_filter)
+        spent = atomic_exchange(&endpoint->extender->filtered, spent);
+    remainder_free(spent);
     histogram_observe(&endpoint->duration_s, clock_steady_s() - started_s);
 }
 
@@ -130,6 +140,8 @@ struct extender *extender_new(struct cache *cache, const struct binder *binder)
 
 void extender_free(struct extender *extender)
 {
+    if (extender)
+        remainder_free(extender->filtered);
     free(extender);
 }
 

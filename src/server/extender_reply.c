@@ -1,6 +1,7 @@
 #include "extender_reply.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "andreas/base/json.h"
 
@@ -32,6 +33,15 @@ static inline void put_name(const struct extender_request *request, const struct
     }
     /* A scanned name still lies between its quotes. */
     put(out, offer->name - 1, offer->name_len + 2);
+}
+
+/* Growing step by step would copy the reply several times. Names are mostly of one length. */
+static void reserve(const struct extender_request *request, size_t around_name, struct buf *out)
+{
+    const struct placement *placement = &request->placement;
+    if (placement->offer_count)
+        buf_reserve(out, placement->offer_count *
+                             (MIN(placement->offers[0].name_len, 64) + around_name));
 }
 
 static void write_accepted(const struct extender_request *request, struct buf *out)
@@ -99,6 +109,7 @@ static void write_refused(const struct extender_request *request, bool unresolva
 
 void extender_write_filter(const struct extender_request *request, struct buf *out)
 {
+    reserve(request, sizeof "\"\",", out);
     buf_text(out, "{");
     write_accepted(request, out);
     write_refused(request, false, out);
@@ -108,6 +119,7 @@ void extender_write_filter(const struct extender_request *request, struct buf *o
 
 void extender_write_scores(const struct extender_request *request, struct buf *out)
 {
+    reserve(request, sizeof "{\"Host\":\"\",\"Score\":10},", out);
     buf_text(out, "[");
     for (size_t i = 0; i < request->placement.offer_count; i++) {
         const struct offer *offer = &request->placement.offers[i];

@@ -43,14 +43,37 @@ static enum status parse(const struct http_request *http, struct extender_reques
     return STATUS_OK;
 }
 
+void remainder_free(struct remainder *remainder)
+{
+    if (!remainder)
+        return;
+    buf_clear(&remainder->text);
+    json_arena_clear(&remainder->arena);
+    free(remainder);
+}
+
+/* Takes `text`. The result is borrowed from *known, and NULL unless the text is JSON. */
+static json_t *parse_remainder(struct buf text, struct remainder **known)
+{
+    if (*known && (*known)->text.len == text.len &&
+        memcmp((*known)->text.data, text.data, text.len) == 0) {
+        buf_clear(&text);
+        return (*known)->document;
+    }
+    remainder_free(*known);
+    *known = MEM_NEW(struct remainder, 1);
+    (*known)->text = text;
+    (*known)->document = json_arena_load(&(*known)->arena, text.data, text.len, PARSE_FLAGS);
+    return (*known)->document;
+}
+
 /* The fast path. Whatever it declines is parsed whole, so errors give true positions. */
 static bool parse_around_names(const struct http_request *http, struct extender_request *out)
 {
     struct name_scan scan;
     if (!http->body_len || !extender_scan(http->body, http->body_len, EXTENDER_MAX_NODES, &scan))
         return false;
-    out->document = json_loadb(scan.rest.data, scan.rest.len, PARSE_FLAGS, NULL);
-    buf_clear(&scan.rest);
+    out->document = json_incref(parse_remainder(scan.rest, &out->remainder));
     if (!out->document) {
         free(scan.offers);
         return false;
@@ -219,5 +242,6 @@ void extender_request_clear(struct extender_request *request)
     json_decref(request->victim_uids);
     json_decref(request->pdb_violations);
     json_decref(request->document);
+    remainder_free(request->remainder);
     *request = (struct extender_request){0};
 }

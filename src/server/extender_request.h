@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "andreas/base/json_arena.h"
 #include "andreas/cluster/binder.h"
 #include "andreas/cluster/placement.h"
 #include "andreas/server/http.h"
@@ -10,9 +11,20 @@ enum {
     EXTENDER_MAX_NODES = 100000
 };
 
+/* A scanned request without its names, which leaves the pod. */
+struct remainder {
+    struct buf text;
+    struct json_arena arena;
+    json_t *document; /* in the arena */
+};
+
+void remainder_free(struct remainder *remainder);
+
 /* Start from {0} and clear it whatever the result. It borrows the HTTP body. */
 struct extender_request {
     json_t *document;
+    /* Owned. If it is set beforehand and its text comes again, that is not parsed again. */
+    struct remainder *remainder;
     struct placement placement;
     bool whole_nodes;       /* nodeCacheCapable is false */
     bool scanned;           /* the names need no escaping; otherwise they end with NUL */

@@ -157,14 +157,6 @@ static void a_map_keeps_its_order_while_entries_go(void **state)
             free(map_remove(&map, map_key(entry)));
     }
     assert_int_equal(map_count(&map), 500);
-    struct map_lookup lookups[70];
-    for (size_t i = 0; i < COUNT_OF(lookups); i++)
-        lookups[i] = (struct map_lookup){i % 2 ? "123" : "no", 2, &map};
-    map_get_many(&map, lookups, COUNT_OF(lookups));
-    assert_null(lookups[68].value);
-    assert_string_equal(lookups[69].value, "12");
-    map_get_many(&(struct map){0}, lookups, COUNT_OF(lookups));
-    assert_null(lookups[69].value);
     assert_true(!map_get(&map, "123") && !map_remove(&map, "123"));
     map_clear(&map, free);
 }

@@ -9,15 +9,6 @@ struct map {
 };
 
 void *map_get(const struct map *map, const char *key);
-
-struct map_lookup {
-    const char *key; /* need not end with NUL */
-    size_t len;
-    void *value;
-};
-/* Sets each value. Quicker than one at a time, since their waits for memory overlap. */
-void map_get_many(const struct map *map, struct map_lookup *lookups, size_t count);
-
 /* Copies the key. Returns the value that it replaces, or NULL. */
 void *map_put(struct map *map, const char *key, void *value);
 /* Returns the value that it removes, or NULL. */

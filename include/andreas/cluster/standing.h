@@ -5,11 +5,11 @@
 #include "andreas/model/power.h"
 
 struct standing {
-    struct health_verdict verdict;
     double speed; /* factors; 0 where nothing is known */
     double power;
     double type_power; /* what measured jobs say of its type's watts; a job's own watts skip it */
     bool outlier;
+    struct health_verdict verdict;
 };
 
 /* Lays the node's conditions and its operator's word over what was measured. Factors become 1. */

@@ -22,11 +22,11 @@ struct health_reason {
 
 struct health_verdict {
     enum health_state state;
-    struct health_reason reason; /* may be empty, unless throttled or quarantined */
     double slowdown;             /* the share of its speed that a throttled node loses */
     double fault_s;              /* when its last fault began; 0 for none */
     double recovered_s;          /* when that fault ended or will lapse; may be INFINITY */
     bool over_cap;               /* faulty, but too many others are quarantined */
+    struct health_reason reason; /* may be empty, unless throttled or quarantined */
 };
 
 /* "unknown", "healthy", "throttled" or "quarantined". */
