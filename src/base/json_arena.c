@@ -48,10 +48,11 @@ __attribute__((constructor)) static void install(void)
     json_set_alloc_funcs(allocate, release);
 }
 
-json_t *json_arena_load(struct json_arena *arena, const char *text, size_t len, size_t flags)
+json_t *json_arena_load(struct json_arena *arena, const char *text, size_t len, size_t flags,
+                        json_error_t *cause)
 {
     filling = arena;
-    json_t *document = json_loadb(text, len, flags, NULL);
+    json_t *document = json_loadb(text, len, flags, cause);
     filling = NULL;
     return document;
 }

@@ -1,11 +1,17 @@
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "andreas/base/clock.h"
 #include "andreas/base/log.h"
 #include "andreas/base/timefmt.h"
 #include "andreas/cluster/summary.h"
 #include "service.h"
+
+enum {
+    NICENESS = 10
+};
 
 static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1;
 
@@ -127,6 +133,8 @@ void *service_lead(void *context)
 {
     struct service *service = context;
     struct reign reign = {.service = service};
+    /* When cores are short, kube-scheduler's calls go before planning. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + NICENESS);
     kube_scope_init(&reign.urgent, kube_client_api(service->client, KUBE_LANE_NORMAL),
                     write_timeout_s, &service->stop);
     kube_scope_init(&reign.background, kube_client_api(service->client, KUBE_LANE_BACKGROUND),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "andreas/base/json.h"
+#include "andreas/base/json_arena.h"
 #include "andreas/base/text.h"
 
 static void replace_nuls(struct buf *text)
@@ -18,17 +19,25 @@ static void replace_nuls(struct buf *text)
     }
 }
 
-json_t *wire_parse(struct buf *text, struct error *err)
+/* `arena` may be NULL. */
+static json_t *parse(struct buf *text, struct json_arena *arena, struct error *err)
 {
     replace_nuls(text);
     json_error_t cause;
-    json_t *value = json_loadb(buf_string(text), text->len, 0, &cause);
+    json_t *value = arena ? json_arena_load(arena, buf_string(text), text->len, 0, &cause)
+                          : json_loadb(buf_string(text), text->len, 0, &cause);
     if (json_is_object(value))
         return value;
     /* jansson's own message quotes the input, which may be a secret. */
     error_format(err, "not a JSON object (at byte %d of %zu)", cause.position, text->len);
-    json_decref(value);
+    if (!arena)
+        json_decref(value);
     return NULL;
+}
+
+json_t *wire_parse(struct buf *text, struct error *err)
+{
+    return parse(text, NULL, err);
 }
 
 enum status wire_status(int code)
@@ -71,9 +80,10 @@ static enum status end_line(struct watch_stream *stream, struct error *err)
 {
     enum status st = STATUS_OK;
     if (strspn(stream->partial.data, " \t\r") < stream->partial.len) {
-        json_t *event = wire_parse(&stream->partial, err);
+        struct json_arena arena = {0};
+        json_t *event = parse(&stream->partial, &arena, err);
         st = event ? deliver(stream, event, err) : STATUS_INVALID;
-        json_decref(event);
+        json_arena_clear(&arena);
     }
     buf_clear(&stream->partial);
     return st;

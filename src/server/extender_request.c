@@ -63,7 +63,7 @@ static json_t *parse_remainder(struct buf text, struct remainder **known)
     remainder_free(*known);
     *known = MEM_NEW(struct remainder, 1);
     (*known)->text = text;
-    (*known)->document = json_arena_load(&(*known)->arena, text.data, text.len, PARSE_FLAGS);
+    (*known)->document = json_arena_load(&(*known)->arena, text.data, text.len, PARSE_FLAGS, NULL);
     return (*known)->document;
 }
 

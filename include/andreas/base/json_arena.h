@@ -11,5 +11,6 @@ struct json_arena {
 
 /* As json_loadb(). The result belongs to the arena: it must not be changed, and no reference to any
  * part of it may outlive the arena. */
-json_t *json_arena_load(struct json_arena *arena, const char *text, size_t len, size_t flags);
+json_t *json_arena_load(struct json_arena *arena, const char *text, size_t len, size_t flags,
+                        json_error_t *cause);
 void json_arena_clear(struct json_arena *arena);

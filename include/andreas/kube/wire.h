@@ -24,7 +24,7 @@ enum watch_type {
 /* Splits the body of a watch into events. Set the first three members and zero the rest. */
 struct watch_stream {
     size_t max_event_bytes;
-    /* The object is borrowed, and has a metadata.resourceVersion. */
+    /* The object has a metadata.resourceVersion. No reference into it may outlive the call. */
     void (*on_event)(void *context, enum watch_type type, const json_t *object);
     void *context;
     struct buf partial;
