@@ -641,6 +641,7 @@ spec:
             - --identity=$(POD_NAME)
             - --config=/etc/andreas/config.yaml
             - --extender-address=127.0.0.1:8888
+            - --shortlist-above=100
             - --metrics-address=:9090
             - --plan-address=127.0.0.1:8890
             - --webhook-address=:9443

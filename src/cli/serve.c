@@ -21,6 +21,7 @@ static const char usage[] =
     "  --identity NAME          in the Lease; default: HOST_PID\n"
     "  --lease-duration TIME    how long a dead leader holds up planning (15s)\n"
     "  --extender-address ADDR  HOST:PORT for kube-scheduler (127.0.0.1:8888)\n"
+    "  --shortlist-above N      of more nodes than N, filter names only the best (off)\n"
     "  --metrics-address ADDR   for /metrics, /healthz and /readyz (:9090)\n"
     "  --webhook-address ADDR   for the webhooks, over TLS; off unless given\n"
     "  --tls-cert-file FILE     with --tls-key-file; default: a certificate of its own making\n"
@@ -40,6 +41,7 @@ static const struct option options[] = {
     {"identity", required_argument, NULL, 'i'},
     {"lease-duration", required_argument, NULL, 'l'},
     {"extender-address", required_argument, NULL, 'e'},
+    {"shortlist-above", required_argument, NULL, 's'},
     {"metrics-address", required_argument, NULL, 'm'},
     {"webhook-address", required_argument, NULL, 'w'},
     {"tls-cert-file", required_argument, NULL, 'C'},
@@ -99,6 +101,9 @@ static const char *set_flag(struct serve_flags *flags, int option, const char *v
     case 'b':
         return text_to_int(value, 1, 1000000, &flags->client.burst) ? NULL
                                                                     : "a whole number above 0";
+    case 's':
+        return text_to_int(value, 1, 1000000, &flags->shortlist_above) ? NULL
+                                                                       : "a whole number above 0";
     case 'L':
         if (!log_level_parse(value, &level))
             return "debug, info, warn or error";

@@ -173,7 +173,8 @@ enum status service_start(struct service *service, const struct serve_flags *fla
     service->binder =
         (struct binder){service->cache, kube_client_api(service->client, KUBE_LANE_EXEMPT),
                         service->events, GANG_WAIT_S, flags->dry_run};
-    service->extender = extender_new(service->cache, &service->binder);
+    service->extender =
+        extender_new(service->cache, &service->binder, (size_t)flags->shortlist_above);
     service->estimator = estimator_new(service->cache);
     service->admission = (struct admission){service->cache, estimator_answer, service->estimator};
     status = start_listeners(service, err);

@@ -24,6 +24,7 @@ struct serve_flags {
     const char *webhook_address, *plan_address; /* NULL if not given */
     const char *cert_file, *key_file;
     double lease_s;
+    int shortlist_above; /* 0 if not given */
     bool dry_run;
 };
 

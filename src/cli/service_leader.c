@@ -1,5 +1,6 @@
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,10 +11,13 @@
 #include "service.h"
 
 enum {
-    NICENESS = 10
+    NICENESS = 10,
+    FLOOD_TURNS = 8, /* on end make a flood, whose changes are gathered for longer */
+    FLOOD_REST = 9,  /* times as long as the last plan took */
 };
 
-static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1;
+static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1, flood_gap_s = 0.05,
+                    most_flood_rest_s = 1;
 
 /* One term of leadership. */
 struct reign {
@@ -25,6 +29,7 @@ struct reign {
     double wake_s;
     double clock_gap_s; /* the wall clock less the steady one, at the last turn */
     double rested_s;    /* on the steady clock; planning takes at most half of a core */
+    int busy_turns;     /* in a row, with no wait for a change */
 };
 
 unsigned service_term(struct service *service)
@@ -112,7 +117,10 @@ static void take_turn(struct reign *reign)
     struct service *service = reign->service;
     bool active = reign->controller && cache_is_ready(service->cache);
     double wait_s = active ? fmax(fmin(reign->wake_s - clock_wall_s(), idle_s), 0) : idle_s;
+    double idle_from_s = clock_steady_s();
     bool changed = signal_flag_wait(&service->changed, wait_s);
+    bool busy = changed && clock_steady_s() - idle_from_s < flood_gap_s;
+    reign->busy_turns = busy ? MIN(reign->busy_turns + 1, FLOOD_TURNS) : 0;
     if (changed) {
         signal_flag_wait(&service->stop,
                          fmax(debounce_s(service), reign->rested_s - clock_steady_s()));
@@ -125,8 +133,11 @@ static void take_turn(struct reign *reign)
         return;
     double cpu_s = clock_thread_s();
     reign->wake_s = controller_step(reign->controller, now_s, changed);
+    double took_s = clock_thread_s() - cpu_s;
+    double flood_s =
+        reign->busy_turns == FLOOD_TURNS ? fmin(FLOOD_REST * took_s, most_flood_rest_s) : 0;
     if (changed)
-        reign->rested_s = clock_steady_s() + (clock_thread_s() - cpu_s);
+        reign->rested_s = clock_steady_s() + fmax(took_s, flood_s);
 }
 
 void *service_lead(void *context)

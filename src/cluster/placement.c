@@ -118,25 +118,6 @@ static const struct offer *choose_slot(struct round *round)
     return NULL;
 }
 
-enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)
-{
-    struct round round;
-    enum status status = begin(&round, cache, placement, err);
-    if (status != STATUS_OK)
-        return status;
-    const struct offer *slot = choose_slot(&round);
-    for (size_t i = 0; i < placement->offer_count && slot; i++)
-        if (&placement->offers[i] != slot)
-            refuse(&round, i, NULL, REFUSAL_NOT_PLANNED);
-    for (size_t i = 0; i < placement->offer_count && !slot; i++) {
-        const struct site *site = visit(&round, i);
-        enum refusal refusal = applicant_judge(&round.applicant, site);
-        if (refusal)
-            refuse(&round, i, site, refusal);
-    }
-    return end(&round);
-}
-
 /* The cheapest alone get the top score. The rest fall from 9 to 0 with their cost. */
 static void score(struct placement *placement, const double *costs)
 {
@@ -158,6 +139,104 @@ static void score(struct placement *placement, const double *costs)
     }
 }
 
+static void score_offers(struct round *round)
+{
+    struct placement *placement = round->placement;
+    struct applicant *applicant = &round->applicant;
+    double *costs = MEM_NEW(double, placement->offer_count);
+    bool has_slot = false;
+    for (size_t i = 0; i < placement->offer_count && applicant->slots && !has_slot; i++) {
+        const struct site *site = visit(round, i);
+        has_slot = site && applicant_has_slot(applicant, site);
+    }
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        const struct site *site = visit(round, i);
+        struct quote quote;
+        bool eligible = site && !applicant_judge(applicant, site) &&
+                        (!has_slot || applicant_has_slot(applicant, site));
+        costs[i] = eligible && applicant_quote(applicant, site, &quote) ? cost_total(&quote.cost)
+                                                                        : INFINITY;
+    }
+    score(placement, costs);
+    free(costs);
+}
+
+/* Whether the pod gives kube-scheduler something to choose by among nodes of equal cost. */
+static bool has_preferences(const json_t *pod)
+{
+    const char *kind;
+    const json_t *affinity;
+    json_object_foreach (json_at(pod, "spec.affinity"), kind, affinity)
+        if (json_array_size(json_at(affinity, "preferredDuringSchedulingIgnoredDuringExecution")))
+            return true;
+    return json_array_size(json_at(pod, "spec.topologySpreadConstraints"));
+}
+
+static bool named_before(const struct offer *a, const struct offer *b)
+{
+    int order = memcmp(a->name, b->name, MIN(a->name_len, b->name_len));
+    return order ? order < 0 : a->name_len < b->name_len;
+}
+
+/* False if no node will do, and then the offers are as they were. A tie goes by name, so that pods
+ * whose binds have yet to arrive do not each wake another node. */
+static bool keep_cheapest(struct round *round)
+{
+    struct placement *placement = round->placement;
+    struct offer *offers = placement->offers;
+    bool keep_ties = has_preferences(placement->pod);
+    size_t kept = 0;
+    score_offers(round);
+    for (size_t i = 0; i < placement->offer_count; i++) {
+        if (offers[i].score != TOP_SCORE)
+            continue;
+        if (!kept || keep_ties)
+            offers[kept++] = offers[i];
+        else if (named_before(&offers[i], &offers[0]))
+            offers[0] = offers[i];
+    }
+    if (kept)
+        placement->offer_count = kept;
+    return kept;
+}
+
+static void keep_slot(struct round *round, const struct offer *slot)
+{
+    struct placement *placement = round->placement;
+    if (placement->shortlist) {
+        placement->offers[0] = *slot;
+        placement->offer_count = 1;
+        return;
+    }
+    for (size_t i = 0; i < placement->offer_count; i++)
+        if (&placement->offers[i] != slot)
+            refuse(round, i, NULL, REFUSAL_NOT_PLANNED);
+}
+
+static void judge_offers(struct round *round)
+{
+    for (size_t i = 0; i < round->placement->offer_count; i++) {
+        const struct site *site = visit(round, i);
+        enum refusal refusal = applicant_judge(&round->applicant, site);
+        if (refusal)
+            refuse(round, i, site, refusal);
+    }
+}
+
+enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)
+{
+    struct round round;
+    enum status status = begin(&round, cache, placement, err);
+    if (status != STATUS_OK)
+        return status;
+    const struct offer *slot = choose_slot(&round);
+    if (slot)
+        keep_slot(&round, slot);
+    else if (!placement->shortlist || !keep_cheapest(&round))
+        judge_offers(&round);
+    return end(&round);
+}
+
 enum status placement_prioritize(struct cache *cache, struct placement *placement,
                                  struct error *err)
 {
@@ -165,23 +244,7 @@ enum status placement_prioritize(struct cache *cache, struct placement *placemen
     enum status status = begin(&round, cache, placement, err);
     if (status != STATUS_OK)
         return status;
-    double *costs = MEM_NEW(double, placement->offer_count);
-    bool has_slot = false;
-    for (size_t i = 0; i < placement->offer_count && round.applicant.slots && !has_slot; i++) {
-        const struct site *site = visit(&round, i);
-        has_slot = site && applicant_has_slot(&round.applicant, site);
-    }
-    for (size_t i = 0; i < placement->offer_count; i++) {
-        const struct site *site = visit(&round, i);
-        struct quote quote;
-        bool eligible = site && !applicant_judge(&round.applicant, site) &&
-                        (!has_slot || applicant_has_slot(&round.applicant, site));
-        costs[i] = eligible && applicant_quote(&round.applicant, site, &quote)
-                       ? cost_total(&quote.cost)
-                       : INFINITY;
-    }
-    score(placement, costs);
-    free(costs);
+    score_offers(&round);
     return end(&round);
 }
 

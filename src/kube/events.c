@@ -24,6 +24,7 @@ enum {
 static const double TIMEOUT_S = 30;
 static const double GIVE_UP_S = 300; /* an Event this old is not tried again */
 static const double FLUSH_S = 1;
+static const double LULL_S = 0.1, MAX_WAIT_FOR_LULL_S = 30;
 
 struct queued {
     char *content; /* JSON, without its name, times and count */
@@ -44,6 +45,7 @@ struct events {
     pthread_mutex_t lock; /* guards the ring */
     struct queued ring[QUEUE_SIZE];
     size_t first, count;
+    _Atomic double pressed_s; /* on the steady clock */
 
     /* The thread's own. */
     struct kube_scope scope;
@@ -86,8 +88,27 @@ void events_post(struct events *events, const struct kube_event *event)
     }
 }
 
+void events_give_way(struct events *events)
+{
+    if (events)
+        events->pressed_s = clock_steady_s();
+}
+
+static bool may_wait(struct events *events)
+{
+    double now_s = clock_steady_s();
+    pthread_mutex_lock(&events->lock);
+    bool may = now_s < events->pressed_s + LULL_S && events->count > 0 &&
+               events->count < QUEUE_SIZE / 2 &&
+               now_s < events->ring[events->first].steady_s + MAX_WAIT_FOR_LULL_S;
+    pthread_mutex_unlock(&events->lock);
+    return may;
+}
+
 static bool take(struct events *events, struct queued *item)
 {
+    while (may_wait(events) && !signal_flag_wait(&events->closing, LULL_S))
+        continue;
     pthread_mutex_lock(&events->lock);
     bool found = events->count > 0;
     if (found) {

@@ -28,6 +28,7 @@ struct endpoint {
 struct extender {
     struct cache *cache;
     const struct binder *binder;
+    size_t shortlist_above;
     struct endpoint endpoints[EXTENDER_ROUTE_COUNT];
     struct metric binds[BIND_RESULTS];
     /* Of the last filter call, for the prioritize call that brings the same pod. */
@@ -47,6 +48,8 @@ struct verb {
 static enum status decide_filter(struct extender *extender, struct extender_request *request,
                                  struct error *err)
 {
+    request->placement.shortlist =
+        extender->shortlist_above && request->placement.offer_count > extender->shortlist_above;
     return placement_filter(extender->cache, &request->placement, err);
 }
 
@@ -125,11 +128,13 @@ static void handle(void *context, const struct http_request *http, struct http_r
     histogram_observe(&endpoint->duration_s, clock_steady_s() - started_s);
 }
 
-struct extender *extender_new(struct cache *cache, const struct binder *binder)
+struct extender *extender_new(struct cache *cache, const struct binder *binder,
+                              size_t shortlist_above)
 {
     struct extender *extender = MEM_NEW(struct extender, 1);
     extender->cache = cache;
     extender->binder = binder;
+    extender->shortlist_above = shortlist_above;
     for (size_t i = 0; i < EXTENDER_ROUTE_COUNT; i++) {
         extender->endpoints[i].extender = extender;
         extender->endpoints[i].verb = &verbs[i];

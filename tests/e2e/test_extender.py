@@ -66,6 +66,28 @@ class ScoringTest(ClusterTest):
         self.assertEqual(self.replica.filter(unscheduled("web", 0), names)["NodeNames"], names)
         self.assertEqual(self.replica.http("extender", "/filter", b'{"Pod":')[0], 400)
 
+    def test_a_long_offer_gets_a_shortlist(self):
+        self.start([node("t4-b", T4, 2), node("t4-a", T4, 2), node("v100", V100, 2)])
+        names = ["v100", "t4-b", "t4-a", *(f"stranger-{i}" for i in range(100))]
+        reply = self.replica.filter(unscheduled("train"), names)
+        self.assertEqual(reply["NodeNames"], ["t4-a"])
+        self.assertFalse(reply["FailedAndUnresolvableNodes"])
+
+        wish = {
+            "weight": 1,
+            "preference": {"matchExpressions": [{"key": "a", "operator": "Exists"}]},
+        }
+        choosy = unscheduled("choosy")
+        choosy["spec"]["affinity"] = {
+            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}
+        }
+        self.assertEqual(self.replica.filter(choosy, names)["NodeNames"], ["t4-b", "t4-a"])
+
+        reply = self.replica.filter(unscheduled("large", 4), names)
+        self.assertEqual(set(reply["FailedNodes"]), {"v100", "t4-a", "t4-b"})
+        self.assertEqual(len(reply["FailedAndUnresolvableNodes"]), 100)
+        self.assertEqual(self.replica.filter(unscheduled("web", 0), names)["NodeNames"], names)
+
     def test_a_held_pod_or_a_gang_needs_a_plan(self):
         self.start([node("gpu", V100, 2)])
         grouped = unscheduled("member", labels={"scheduling.x-k8s.io/pod-group": "ring"})

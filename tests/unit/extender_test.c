@@ -363,7 +363,7 @@ static int set_up(void **state)
 {
     (void)state;
     scripted_status = STATUS_OK;
-    extender = extender_new(NULL, NULL);
+    extender = extender_new(NULL, NULL, 0);
     return 0;
 }
 

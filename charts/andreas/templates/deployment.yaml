@@ -53,6 +53,7 @@ spec:
             - --identity=$(POD_NAME)
             - --config=/etc/andreas/config.yaml
             - --extender-address=127.0.0.1:8888
+            - --shortlist-above=100
             - --metrics-address=:{{ .Values.metrics.port }}
             {{- if $page.enabled }}
             - --plan-address={{ if not $page.expose }}127.0.0.1{{ end }}:{{ $page.port }}

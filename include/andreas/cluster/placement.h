@@ -28,6 +28,9 @@ struct placement {
     double now_s;
     struct offer *offers;
     size_t offer_count;
+    /* If any node will do, filter keeps only the best offer, or all that tie for a pod that has
+     * preferences. No other could win, and kube-scheduler shows refusals only when none is left. */
+    bool shortlist;
     struct map texts; /* owns the refusals; start from {0} */
 };
 

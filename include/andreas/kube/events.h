@@ -27,4 +27,8 @@ void events_stop(struct events *events);
 /* Never blocks. With NULL for events it does nothing. */
 void events_post(struct events *events, const struct kube_event *event);
 
+/* Says that more pressing writes are being made. While this is said again and again, Events wait,
+ * for up to half a minute and half the queue. NULL is allowed. */
+void events_give_way(struct events *events);
+
 void events_write_metrics(struct events *events, struct buf *out);

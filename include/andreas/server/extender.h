@@ -13,8 +13,10 @@ struct binder;
 struct cache;
 struct extender;
 
-/* Both are borrowed until extender_free(). */
-struct extender *extender_new(struct cache *cache, const struct binder *binder);
+/* Both are borrowed until extender_free(). Filter gives a shortlist when it is offered more than
+ * shortlist_above nodes, unless that is 0. */
+struct extender *extender_new(struct cache *cache, const struct binder *binder,
+                              size_t shortlist_above);
 /* Stop the listener first. NULL is allowed. */
 void extender_free(struct extender *extender);
 

@@ -2,10 +2,12 @@
 
 Both schedulers have the chart's configuration, with the client's rate limit lifted. Each is started
 once its pods are waiting, and timed from its first bind to its last. No kubelet runs the pods.
+Every round starts on an empty cluster, and andreas is stopped during those without the extender.
 """
 
 import statistics
 import time
+from contextlib import contextmanager, nullcontext
 
 import live
 from figure import Figure
@@ -25,6 +27,7 @@ VALUES = {
 def add_arguments(parser):
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=1000, help="in each round")
+    parser.add_argument("--rounds", type=int, default=3, help="of each kind, taken in turn")
 
 
 def scheduler(sandbox, replica, extended):
@@ -90,13 +93,27 @@ def pods_per_s(sandbox, replica, kind, count):
     with live.watching(sandbox.api, path("pods", namespace), seen):
         sandbox.create_all(manifests, namespace)
         wait_until(lambda: len(ungated) == count, "the plan to release every pod", PATIENCE_S)
-        wait_until(lambda: is_quiet(replica), "andreas to finish its writes", PATIENCE_S)
+        if kind == "plain":
+            time.sleep(SETTLE_S)
+        else:
+            wait_until(lambda: is_quiet(replica), "andreas to finish its writes", PATIENCE_S)
         process.start()
         try:
             wait_until(lambda: len(bound) == count, "every pod to be bound", PATIENCE_S)
         finally:
             process.kill()
+    sandbox.api.delete(path("pods", namespace), gracePeriodSeconds=0)
     return (count - 1) / (max(bound.values()) - min(bound.values()))
+
+
+@contextmanager
+def without_andreas(replica):
+    wait_until(lambda: is_quiet(replica), "andreas to finish its writes", PATIENCE_S)
+    replica.andreas.stop()
+    yield
+    replica.andreas.start()
+    replica.wait_ready()
+    wait_until(lambda: replica.leads, "a leader")
 
 
 def figures(args):
@@ -105,12 +122,13 @@ def figures(args):
         sandbox.kubelet.pod_changed = lambda _: None
         sandbox.plane.default_scheduler.kill()
         stand_by(sandbox, replica)
-        rates = {}
-        for kind in ("plain", "scored", "planned", "plain"):
-            rates.setdefault(kind, []).append(pods_per_s(sandbox, replica, kind, args.pods))
+        rates = {"plain": [], "scored": [], "planned": []}
+        for kind in [*rates] * args.rounds:
+            with without_andreas(replica) if kind == "plain" else nullcontext():
+                rates[kind].append(pods_per_s(sandbox, replica, kind, args.pods))
             yield Figure(
                 f"{args.pods:,} pods on {args.nodes:,} nodes: {kind}", rates[kind][-1], "a second"
             )
     for kind in ("scored", "planned"):
-        share = 100 * statistics.fmean(rates[kind]) / statistics.fmean(rates["plain"])
+        share = 100 * statistics.median(rates[kind]) / statistics.median(rates["plain"])
         yield Figure(f"{kind} against plain", share, "%", at_least=80)
