@@ -69,7 +69,7 @@ static void the_operator_beats_a_condition_which_beats_metrics(void **state)
 static void the_cap_keeps_the_earliest_faults(void **state)
 {
     (void)state;
-    struct health_verdict nodes[6] = {{HEALTH_QUARANTINED, {"third"}, .fault_s = 30},
+    struct health_verdict nodes[6] = {{HEALTH_QUARANTINED, .fault_s = 30, .reason = {"third"}},
                                       {HEALTH_QUARANTINED, .fault_s = 10},
                                       {HEALTH_QUARANTINED, .fault_s = 20}},
                           *all[6];
