@@ -21,6 +21,7 @@ from .wait import Timers, spawn, wait_until
 from .workload import Placement, Timing, Workload, gpus_in, pod_gpus
 
 _WORKERS = 4
+_MISSING_IMAGE = "missing"
 _TERMINATED, _KILLED = 143, 137
 
 
@@ -181,6 +182,9 @@ class Kubelet:
 
     def _start(self, pod: _Pod, manifest: Json, node: _Node) -> None:
         run = pod.run
+        if any(each["image"] == _MISSING_IMAGE for each in manifest["spec"]["containers"]):
+            pod.status.waiting("ImagePullBackOff")
+            return
         pod.status.running()
         job = self._job(run)
         annotations = manifest["metadata"].get("annotations", {})

@@ -24,6 +24,9 @@ class PodStatus:
     def running(self, unready: frozenset[str] = frozenset()) -> None:
         self._write("Running", {"running": {"startedAt": self._started}}, unready)
 
+    def waiting(self, reason: str) -> None:
+        self._write("Pending", {"waiting": {"reason": reason}}, frozenset(self._images))
+
     def exited(self, code: int, **fields: str) -> None:
         state = {
             "exitCode": code,

@@ -8,6 +8,7 @@ from harness import (
     V100,
     ClusterTest,
     cheap_from,
+    container,
     foreign,
     job,
     node,
@@ -193,6 +194,23 @@ class SetbackTest(ClusterTest):
         self.assertIn("anti-affinity", self.wait_event("train", "StartTimedOut"))
         self.assertEqual(self.wait_running("train").node, "dear")
 
+    def test_an_image_that_cannot_be_pulled_frees_its_gpus(self):
+        self.start([node("gpu", V100, 1)])
+        self.create(job("typo", pod_spec={"containers": [container(image="missing")]}))
+        self.wait(lambda: self.pods("typo")[0]["spec"].get("nodeName") if self.pods("typo") else 0)
+        self.create(job("next"))
+        self.assertIn("ImagePullBackOff", self.wait_event("typo", "StartTimedOut"))
+        self.wait_running("next")
+        self.assertFalse(self.get("jobs", "typo")["status"].get("failed"))
+
+    def test_a_pool_that_does_not_grow_is_given_up(self):
+        pool = {"name": "burst", "gpuType": "V100", "gpusPerNode": 1, "maxNodes": 1}
+        self.start([], {"scalingPools": [pool | {"startupTime": "1s", "nodeSelector": {"a": "b"}}]})
+        self.create(job("train", runtime="1h"))
+        self.wait_event("train", "StartTimedOut")
+        self.create(node("other", T4, 1))
+        self.assertEqual(self.wait_running("train").node, "other")
+
     def test_a_crash_is_planned_again(self):
         self.start([node("gpu", V100, 1)], speedup=3600)
         self.create(job("train", runtime="2h", sim_crash_after="1h"))
@@ -240,6 +258,37 @@ class StateTest(ClusterTest):
             self.replica.andreas.start()
         self.assertEqual(self.totals("jobs"), 1)
         self.assertEqual(len(self.runs("train")), 1)
+
+
+class NoWebhookTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        process = self.replica.andreas
+        self.addCleanup(setattr, process, "command", process.command)
+        process.command = [word for word in process.command if "--webhook-address" not in word]
+        hooks = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+        (saved,) = self.api.items(hooks)
+        self.api.delete(hooks)
+        del saved["metadata"]["resourceVersion"], saved["metadata"]["managedFields"]
+        self.addCleanup(self.api.request, "POST", hooks, saved)
+
+    def test_what_fits_is_placed_at_once_and_the_rest_is_planned(self):
+        self.start([node("cheap", T4, 1), node("dear", V100, 1)])
+        self.create(job("first", runtime="1h", deadline="12h"))
+        self.assertEqual(self.wait_running("first").node, "cheap")
+        self.create(job("ring", pods=2, runtime="1h"))
+        self.assertIn("never fit", self.wait_event("ring", "Warning"))
+        self.assertFalse(self.runs("ring"))
+
+        self.create(job("second", runtime="1h", deadline="1h"))
+        self.assertEqual(self.wait_running("second").node, "dear")
+        self.create(job("third", runtime="1h", deadline="2h"))
+        self.wait_state("third", "Waiting")
+        self.wait_equal(lambda: self.pods("third"), [])
+        self.finish("first")
+        self.finish("second")
+        self.wait_running("third")
+        self.assertGreater(self.wait_state("first", "Succeeded")["accounts"]["kWh"], 0)
 
 
 class DryRunTest(ClusterTest):
