@@ -29,6 +29,7 @@ struct reign {
     double wake_s;
     double clock_gap_s; /* the wall clock less the steady one, at the last turn */
     double rested_s;    /* on the steady clock; planning takes at most half of a core */
+    double step_cpu_s;  /* of the last step that followed a change */
     int busy_turns;     /* in a row, with no wait for a change */
 };
 
@@ -42,6 +43,13 @@ static bool still_leads(void *context)
     struct reign *reign = context;
     return service_term(reign->service) == reign->term &&
            !signal_flag_wait(&reign->service->stop, 0);
+}
+
+/* A change would have to wait out the rest anyway, so that time goes to writing. */
+static bool is_pressed(void *context)
+{
+    struct reign *reign = context;
+    return signal_flag_wait(&reign->service->changed, 0) && clock_steady_s() >= reign->rested_s;
 }
 
 static struct energy_reading measure(void *context, const struct energy_request *request)
@@ -77,8 +85,11 @@ static void follow_lease(struct reign *reign)
         .background_api = &reign->background.api,
         .events = service->events,
         .stats = service->stats,
-        .interrupt = &service->changed,
-        .hooks = {.leads = still_leads, .measure = measure, .finished = finished, .context = reign},
+        .hooks = {.leads = still_leads,
+                  .pressed = is_pressed,
+                  .measure = measure,
+                  .finished = finished,
+                  .context = reign},
         .writer = (int)(writer >> 1) | 1,
         .webhooks = service->flags.webhook_address,
         .dry_run = service->flags.dry_run,
@@ -112,32 +123,41 @@ static double read_wall_clock(struct reign *reign)
     return now_s;
 }
 
+static void take_step(struct reign *reign, double now_s, bool changed)
+{
+    double began_s = clock_steady_s(), cpu_s = clock_thread_s();
+    double least_s = debounce_s(reign->service);
+    if (changed)
+        reign->rested_s = began_s + reign->step_cpu_s + fmax(reign->step_cpu_s, least_s);
+    reign->wake_s = controller_step(reign->controller, now_s, changed);
+    if (!changed)
+        return;
+    double took_s = reign->step_cpu_s = clock_thread_s() - cpu_s;
+    bool writes_left = reign->wake_s < now_s + flood_gap_s;
+    if (reign->busy_turns == FLOOD_TURNS && !writes_left)
+        least_s = fmax(least_s, fmin(FLOOD_REST * took_s, most_flood_rest_s));
+    reign->rested_s = began_s + took_s + fmax(took_s, least_s);
+}
+
 static void take_turn(struct reign *reign)
 {
     struct service *service = reign->service;
     bool active = reign->controller && cache_is_ready(service->cache);
     double wait_s = active ? fmax(fmin(reign->wake_s - clock_wall_s(), idle_s), 0) : idle_s;
     double idle_from_s = clock_steady_s();
+    bool pending = signal_flag_wait(&service->changed, 0);
     bool changed = signal_flag_wait(&service->changed, wait_s);
     bool busy = changed && clock_steady_s() - idle_from_s < flood_gap_s;
     reign->busy_turns = busy ? MIN(reign->busy_turns + 1, FLOOD_TURNS) : 0;
     if (changed) {
-        signal_flag_wait(&service->stop,
-                         fmax(debounce_s(service), reign->rested_s - clock_steady_s()));
+        double gather_s = pending ? 0 : debounce_s(service);
+        signal_flag_wait(&service->stop, fmax(gather_s, reign->rested_s - clock_steady_s()));
         signal_flag_lower(&service->changed);
     }
     follow_lease(reign);
     double now_s = read_wall_clock(reign);
-    if (!reign->controller || !cache_is_ready(service->cache) ||
-        (!changed && now_s < reign->wake_s))
-        return;
-    double cpu_s = clock_thread_s();
-    reign->wake_s = controller_step(reign->controller, now_s, changed);
-    double took_s = clock_thread_s() - cpu_s;
-    double flood_s =
-        reign->busy_turns == FLOOD_TURNS ? fmin(FLOOD_REST * took_s, most_flood_rest_s) : 0;
-    if (changed)
-        reign->rested_s = clock_steady_s() + fmax(took_s, flood_s);
+    if (reign->controller && cache_is_ready(service->cache) && (changed || now_s >= reign->wake_s))
+        take_step(reign, now_s, changed);
 }
 
 void *service_lead(void *context)

@@ -358,7 +358,7 @@ static bool has_news(struct step *step, const struct task *task)
 void write_news(struct step *step)
 {
     struct controller *controller = step->controller;
-    struct signal_flag *interrupt = step->options->interrupt;
+    const struct controller_hooks *hooks = &step->options->hooks;
     int most = MAX(MAX_NEWS, (int)(step->task_count / TASKS_PER_NEWS));
     step->writes = 0;
     for (size_t turn = 0; turn < step->task_count; turn++) {
@@ -371,7 +371,8 @@ void write_news(struct step *step)
         }
         if (!has_news(step, task) || !may_write(step, task))
             continue;
-        if (!has_allowance(step, interrupt && signal_flag_wait(interrupt, 0) ? MIN_NEWS : most)) {
+        bool pressed = hooks->pressed && hooks->pressed(hooks->context);
+        if (!has_allowance(step, pressed ? MIN_NEWS : most)) {
             controller->next_news += turn;
             return;
         }

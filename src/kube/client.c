@@ -98,7 +98,7 @@ static bool wait_for_turn(const struct request *request, struct error *err)
     return going;
 }
 
-static void count(struct kube_client *client, const char *method, int code)
+static void count(struct kube_client *client, const char *method, int code, int calls)
 {
     struct tally fresh = {.code = "error"};
     char key[sizeof fresh.method + sizeof fresh.code];
@@ -110,8 +110,19 @@ static void count(struct kube_client *client, const char *method, int code)
     struct tally *tally = map_get(&client->tallies, key);
     if (!tally)
         map_put(&client->tallies, key, tally = mem_copy(&fresh, 1, sizeof fresh));
-    tally->count++;
+    tally->count += calls;
     pthread_mutex_unlock(&client->lock);
+}
+
+/* Any write may lose a race, and rate() misses the first count of a series that did not start at 0.
+ */
+static void open_usual_tallies(struct kube_client *client)
+{
+    static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE"};
+    for (size_t i = 0; i < COUNT_OF(methods); i++) {
+        count(client, methods[i], 404, 0);
+        count(client, methods[i], 409, 0);
+    }
 }
 
 static bool keep_going(void *context, const struct exchange *exchange, struct error *err)
@@ -190,7 +201,7 @@ static enum status attempt(struct request *request, json_t **reply, bool *again,
         st = credentials_get(client->credentials, &identity, err);
     if (st == STATUS_OK) {
         st = transport_exchange(client->transport, &exchange, err);
-        count(client, request->call->method, exchange.code);
+        count(client, request->call->method, exchange.code, 1);
         if (!request->stream) /* its status may be minutes old */
             note_answer(client, exchange.code);
     }
@@ -240,6 +251,7 @@ enum status kube_client_new(const struct kube_client_options *options, struct ku
     client->throttle = (struct throttle){.qps = options->qps, .burst = options->burst};
     signal_flag_init(&client->aborted);
     pthread_mutex_init(&client->lock, NULL);
+    open_usual_tallies(client);
     for (enum kube_lane i = 0; i < KUBE_LANE_COUNT; i++)
         client->lanes[i] = (struct lane){{call_in_lane, &client->lanes[i]}, client, i};
     enum status st = kubeconfig_load(options, &client->config, err);

@@ -21,6 +21,8 @@ struct finished_run {
 /* Each is optional. */
 struct controller_hooks {
     bool (*leads)(void *context); /* asked before every write */
+    bool (*pressed)(
+        void *context); /* whether writes that only inform must give way to a new step */
     struct energy_reading (*measure)(void *context, const struct energy_request *request);
     void (*finished)(void *context, const struct finished_run *run);
     void *context;
@@ -32,7 +34,6 @@ struct controller_options {
     const struct kube_api *background_api; /* writes that only inform */
     struct events *events;                 /* or NULL */
     struct stats *stats;                   /* or NULL */
-    struct signal_flag *interrupt;         /* while it is up, background writes give way; or NULL */
     struct controller_hooks hooks;
     int writer;    /* not 0, and unlike that of any other controller */
     bool webhooks; /* without them, pods are neither gated nor resized */

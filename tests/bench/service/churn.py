@@ -67,10 +67,14 @@ def scrape_ms(port):
     return (time.perf_counter() - began) * 1000
 
 
+def series(service):
+    return {f"{name}{labels}" for name, labels, _ in service.metrics().samples}
+
+
 def at_rest(service):
     time.sleep(FORGET_S)
     return {
-        "series": len(service.metrics().samples),
+        "series": len(series(service)),
         "memory, MiB": service.memory_mib("VmRSS"),
         "scrape, ms": statistics.median(scrape_ms(service.metrics_port) for _ in range(SCRAPES)),
     }
@@ -83,12 +87,14 @@ def figures(args):
     lives = Lives(store)
     with large.serving(store) as service:
         lives.run(service, warm_up)
-        before = at_rest(service)
+        before, known = at_rest(service), series(service)
         began = time.monotonic()
         lives.run(service, args.jobs)
         yield Figure(f"{args.jobs:,} Jobs took", time.monotonic() - began, "s")
         yield Figure("peak memory", service.memory_mib("VmHWM"), "MiB")
         after = at_rest(service)
+        for name in series(service) - known:
+            yield Figure(f"new series: {name}", 1)
         finished = int(service.metrics()("andreas_jobs_finished_total")) - warm_up
     yield Figure("Jobs counted as finished", finished, at_least=args.jobs, at_most=args.jobs)
     for measure, allowed in (("series", 1), ("memory, MiB", 1.1), ("scrape, ms", 1.5)):
