@@ -130,10 +130,11 @@ spec:
           # This asks andreas: beside an unready andreas, kube-scheduler must give up its Lease.
           livenessProbe:
             httpGet: {path: /healthz/scheduler, port: {{ .Values.metrics.port }}}
-            initialDelaySeconds: 10
-            periodSeconds: 2
+            # Short, since a restarted kube-scheduler may win the Lease back and hold it until then.
+            initialDelaySeconds: 2
+            periodSeconds: 1
             timeoutSeconds: 2
-            failureThreshold: 3
+            failureThreshold: 4
           readinessProbe:
             httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
             periodSeconds: 5
