@@ -17,7 +17,7 @@ enum {
 };
 
 static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1, flood_gap_s = 0.05,
-                    most_flood_rest_s = 1;
+                    most_flood_rest_s = 1, most_yield_s = 30;
 
 /* One term of leadership. */
 struct reign {
@@ -27,10 +27,12 @@ struct reign {
     struct controller *controller;
     struct summary_writer summary;
     double wake_s;
-    double clock_gap_s; /* the wall clock less the steady one, at the last turn */
-    double rested_s;    /* on the steady clock; planning takes at most half of a core */
-    double step_cpu_s;  /* of the last step that followed a change */
-    int busy_turns;     /* in a row, with no wait for a change */
+    double clock_gap_s;     /* the wall clock less the steady one, at the last turn */
+    double rested_s;        /* on the steady clock; planning takes at most half of a core */
+    double step_cpu_s;      /* of the last step that followed a change */
+    double binding_since_s; /* on the steady clock; 0 if pods are not being bound in a flood */
+    bool yields;            /* this step leaves the cores and the API server to such binds */
+    int busy_turns;         /* in a row, with no wait for a change */
 };
 
 unsigned service_term(struct service *service)
@@ -49,7 +51,8 @@ static bool still_leads(void *context)
 static bool is_pressed(void *context)
 {
     struct reign *reign = context;
-    return signal_flag_wait(&reign->service->changed, 0) && clock_steady_s() >= reign->rested_s;
+    return signal_flag_wait(&reign->service->changed, 0) &&
+           (reign->yields || clock_steady_s() >= reign->rested_s);
 }
 
 static struct energy_reading measure(void *context, const struct energy_request *request)
@@ -127,6 +130,12 @@ static void take_step(struct reign *reign, double now_s, bool changed)
 {
     double began_s = clock_steady_s(), cpu_s = clock_thread_s();
     double least_s = debounce_s(reign->service);
+    bool flood = reign->busy_turns == FLOOD_TURNS;
+    if (!flood || !events_are_pressed(reign->service->events))
+        reign->binding_since_s = 0;
+    else if (!reign->binding_since_s)
+        reign->binding_since_s = began_s;
+    reign->yields = reign->binding_since_s && began_s < reign->binding_since_s + most_yield_s;
     if (changed)
         reign->rested_s = began_s + reign->step_cpu_s + fmax(reign->step_cpu_s, least_s);
     reign->wake_s = controller_step(reign->controller, now_s, changed);
@@ -134,7 +143,7 @@ static void take_step(struct reign *reign, double now_s, bool changed)
         return;
     double took_s = reign->step_cpu_s = clock_thread_s() - cpu_s;
     bool writes_left = reign->wake_s < now_s + flood_gap_s;
-    if (reign->busy_turns == FLOOD_TURNS && !writes_left)
+    if (flood && (!writes_left || reign->yields))
         least_s = fmax(least_s, fmin(FLOOD_REST * took_s, most_flood_rest_s));
     reign->rested_s = began_s + took_s + fmax(took_s, least_s);
 }

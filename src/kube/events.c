@@ -94,12 +94,16 @@ void events_give_way(struct events *events)
         events->pressed_s = clock_steady_s();
 }
 
+bool events_are_pressed(struct events *events)
+{
+    return events && clock_steady_s() < events->pressed_s + LULL_S;
+}
+
 static bool may_wait(struct events *events)
 {
     double now_s = clock_steady_s();
     pthread_mutex_lock(&events->lock);
-    bool may = now_s < events->pressed_s + LULL_S && events->count > 0 &&
-               events->count < QUEUE_SIZE / 2 &&
+    bool may = events_are_pressed(events) && events->count > 0 && events->count < QUEUE_SIZE / 2 &&
                now_s < events->ring[events->first].steady_s + MAX_WAIT_FOR_LULL_S;
     pthread_mutex_unlock(&events->lock);
     return may;

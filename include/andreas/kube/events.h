@@ -30,5 +30,7 @@ void events_post(struct events *events, const struct kube_event *event);
 /* Says that more pressing writes are being made. While this is said again and again, Events wait,
  * for up to half a minute and half the queue. NULL is allowed. */
 void events_give_way(struct events *events);
+/* Whether that has just been said. NULL is allowed. */
+bool events_are_pressed(struct events *events);
 
 void events_write_metrics(struct events *events, struct buf *out);
