@@ -215,6 +215,10 @@ static bool close_batch(struct step *step, const char *namespace, const struct b
         return false;
     for (size_t i = 0; i < batch->count; i++) {
         struct task *task = batch->tasks[i];
+        /* Now, since a leader that finds it in the ledger will not count it. */
+        if (task->entered && !task->counted_spend)
+            stats_spend(step->options->stats, namespace, &task->counted, &task->record.accounts);
+        task->counted_spend = task->entered;
         if (writes && !teach_profile(step, task)) {
             all = false;
             continue;

@@ -11,7 +11,8 @@ void roster_count(struct step *step, struct task *task)
 {
     const struct record *record = &task->record;
     struct stats *stats = step->options->stats;
-    stats_spend(stats, task->object->namespace, &task->counted, &record->accounts);
+    if (!task->counted_spend)
+        stats_spend(stats, task->object->namespace, &task->counted, &record->accounts);
     if (record->booked && !task->counted_end)
         stats_finish(stats, task->object->namespace, record);
     task->counted = record->accounts;

@@ -75,7 +75,8 @@ struct task {
     struct record record;
     struct accounts counted; /* what the metrics already hold, or another leader's do */
     bool counted_end;
-    bool edited; /* the plan or message is worth a write */
+    bool counted_spend; /* in full, as it was entered in the ledger */
+    bool edited;        /* the plan or message is worth a write */
     struct announcement *announcements;
     size_t announcement_count;
     double written_s;

@@ -30,6 +30,22 @@ class OutageTest(ClusterTest):
         self.patch("deployments", "andreas", {"spec": {"replicas": 1}}, NAMESPACE)
         self.sandbox.wait_ready()
 
+    def test_energy_is_counted_once_the_ledger_has_it(self):
+        self.start([node("gpu", V100, 1)], proxy=True, speedup=3600)
+        self.create(job("train"))
+        self.wait_state("train", "Running")
+        refused = self.proxy.inject("PATCH .*/jobs/train", status=500)
+        self.finish("train")
+        self.wait(lambda: self.get("configmaps", "andreas-ledger"), "the ledger")
+        hits = refused.hits
+        self.wait(lambda: refused.hits > hits, "another try at the Job")
+        early = self.metric("andreas_energy_joules_total")
+        refused.end()
+        joules = self.wait_state("train", "Succeeded")["accounts"]["kWh"] * 3.6e6
+        self.wait_equal(lambda: self.metric("andreas_jobs_finished_total"), 1)
+        self.assertAlmostEqual(early / joules, 1, places=2)
+        self.assertEqual(self.metric("andreas_energy_joules_total"), early)
+
     def test_running_jobs_do_not_depend_on_andreas(self):
         self.start([node("gpu", V100, 1)])
         self.create(job("train"))
