@@ -81,6 +81,11 @@ static const char **text_flag(struct serve_flags *flags, int option)
     return NULL;
 }
 
+static const char *set_count(int *count, const char *value)
+{
+    return text_to_int(value, 1, 1000000, count) ? NULL : "a whole number above 0";
+}
+
 /* Returns what the value should have been, or NULL if it is fine. */
 static const char *set_flag(struct serve_flags *flags, int option, const char *value)
 {
@@ -99,11 +104,9 @@ static const char *set_flag(struct serve_flags *flags, int option, const char *v
                    ? NULL
                    : "a number above 0";
     case 'b':
-        return text_to_int(value, 1, 1000000, &flags->client.burst) ? NULL
-                                                                    : "a whole number above 0";
+        return set_count(&flags->client.burst, value);
     case 's':
-        return text_to_int(value, 1, 1000000, &flags->shortlist_above) ? NULL
-                                                                       : "a whole number above 0";
+        return set_count(&flags->shortlist_above, value);
     case 'L':
         if (!log_level_parse(value, &level))
             return "debug, info, warn or error";

@@ -126,6 +126,11 @@ static double read_wall_clock(struct reign *reign)
     return now_s;
 }
 
+static void set_rest(struct reign *reign, double began_s, double least_s)
+{
+    reign->rested_s = began_s + reign->step_cpu_s + fmax(reign->step_cpu_s, least_s);
+}
+
 static void take_step(struct reign *reign, double now_s, bool changed)
 {
     double began_s = clock_steady_s(), cpu_s = clock_thread_s();
@@ -136,16 +141,16 @@ static void take_step(struct reign *reign, double now_s, bool changed)
     else if (!reign->binding_since_s)
         reign->binding_since_s = began_s;
     reign->yields = reign->binding_since_s && began_s < reign->binding_since_s + most_yield_s;
-    if (changed)
-        reign->rested_s = began_s + reign->step_cpu_s + fmax(reign->step_cpu_s, least_s);
+    if (changed) /* by the last step's time, for is_pressed() during this one */
+        set_rest(reign, began_s, least_s);
     reign->wake_s = controller_step(reign->controller, now_s, changed);
     if (!changed)
         return;
-    double took_s = reign->step_cpu_s = clock_thread_s() - cpu_s;
+    reign->step_cpu_s = clock_thread_s() - cpu_s;
     bool writes_left = reign->wake_s < now_s + flood_gap_s;
     if (flood && (!writes_left || reign->yields))
-        least_s = fmax(least_s, fmin(FLOOD_REST * took_s, most_flood_rest_s));
-    reign->rested_s = began_s + took_s + fmax(took_s, least_s);
+        least_s = fmax(least_s, fmin(FLOOD_REST * reign->step_cpu_s, most_flood_rest_s));
+    set_rest(reign, began_s, least_s);
 }
 
 static void take_turn(struct reign *reign)
