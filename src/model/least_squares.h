@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 enum {
-    FIT_MAX_PARAMETERS = 36
+    FIT_MAX_PARAMETERS = 37
 };
 
 /* The lower triangle L of a symmetric positive definite matrix, or of its factor: A = L L'. */

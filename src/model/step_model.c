@@ -3,7 +3,10 @@
  * step    = the compute that hides nothing + (rest of compute ^ y + network ^ y) ^ (1 / y)
  *
  * y runs from 1 (no overlap) upwards. bend and g interpolate between knots whose priors are zero,
- * so they follow the samples where there are some and vanish where there are none. */
+ * so they follow the samples where there are some and vanish where there are none.
+ *
+ * A stencil's step may last only microseconds, so on several GPUs two more costs show: a wait for
+ * the neighbours that nothing hides, and the pace at which the host can issue steps at all. */
 #include "step_model.h"
 
 #include <math.h>
@@ -16,16 +19,20 @@
 static const double node_knots[] = {1, 1.584962500721156, 2, 3, 4, 6, 8};
 
 enum parameter {
-    FIXED, /* these five are logarithms */
+    FIXED, /* these seven are logarithms */
     PER_WORK,
     OVERLAP, /* y - 1 */
     INSIDE,
     ACROSS,
-    STRAGGLERS, /* these five are exponents */
+    WAIT,
+    HOST,
+    STRAGGLERS, /* these seven are exponents */
     INSIDE_BY_GPUS,
     ACROSS_BY_GPUS,
     ACROSS_BY_GPUS_OF_PAIR, /* two nodes have a single path between them, and often differ */
     ACROSS_BY_NODES,
+    HOST_BY_GPUS,
+    HOST_BY_ROUNDS,
     NODE_KNOTS,
     WORK_KNOTS = NODE_KNOTS + COUNT_OF(node_knots),
 };
@@ -35,6 +42,8 @@ _Static_assert(WORK_KNOTS + STEP_MAX_KNOTS <= FIT_MAX_PARAMETERS, "too many para
 static const double expected_noise = 0.06;
 static const double run_to_run_sigma = 0.04;
 static const double sigma_per_unmeasured_log_work = 0.08;
+/* The host queues steps ahead of the GPUs, so the slower of the two all but sets the pace. */
+static const double host_overlap = 8;
 /* Of a GPU that waits for the network, against a busy one. */
 static const double waiting_draw = 0.4;
 
@@ -70,6 +79,7 @@ struct features {
     struct step step;
     struct between work, nodes;
     double log_gpus, log_per_node, log_pairs, pair;
+    double more_rounds; /* that a barrier takes than on two GPUs: 1 on 3 or 4, 2 on 5 to 8 */
 };
 
 static struct features features_of(const struct step_model *model, const struct step *step)
@@ -83,6 +93,7 @@ static struct features features_of(const struct step_model *model, const struct 
         .log_per_node = log((double)layout.gpus / layout.nodes),
         .log_pairs = log(layout.nodes / 2.0),
         .pair = layout.nodes == 2,
+        .more_rounds = ceil(log2(layout.gpus)) - 1,
     };
 }
 
@@ -91,8 +102,13 @@ struct timing {
     double compute_s;
 };
 
-static struct timing evaluate(const struct step_model *model, const struct features *at,
-                              const double *p, double *gradient)
+static size_t parameter_count(const struct step_model *model)
+{
+    return WORK_KNOTS + model->knot_count;
+}
+
+static struct timing time_on_gpus(const struct step_model *model, const struct features *at,
+                                  const double *p, double *gradient)
 {
     double fixed = exp(p[FIXED]), varying = exp(p[PER_WORK]) * at->step.work;
     double compute = at->step.compute_factor * (fixed + varying) *
@@ -129,6 +145,35 @@ static struct timing evaluate(const struct step_model *model, const struct featu
     gradient[ACROSS_BY_NODES] = by_across * at->log_pairs;
     share_out(gradient + NODE_KNOTS, at->nodes, by_across);
     share_out(gradient + WORK_KNOTS, at->work, by_compute);
+    return timing;
+}
+
+/* Against that of two GPUs in one node. A node's GPUs contend for its driver. */
+static double log_host_growth(const struct features *at, const double *p)
+{
+    return p[HOST_BY_GPUS] * (at->log_per_node - M_LN2) +
+           p[HOST_BY_ROUNDS] * M_LN2 * at->more_rounds;
+}
+
+static struct timing evaluate(const struct step_model *model, const struct features *at,
+                              const double *p, double *gradient)
+{
+    struct timing timing = time_on_gpus(model, at, p, gradient);
+    if (model->pattern != PATTERN_STENCIL || at->step.layout.gpus == 1)
+        return timing;
+    double wait = exp(p[WAIT]), gpus = timing.step_s + wait;
+    double host = exp(p[HOST] + log_host_growth(at, p)), longer = fmax(gpus, host);
+    double tail = pow(fmin(gpus, host) / longer, host_overlap);
+    if (gradient) {
+        double by_host = (host > gpus ? 1 : tail) / (1 + tail);
+        for (size_t i = 0; i < parameter_count(model); i++)
+            gradient[i] *= (1 - by_host) * timing.step_s / gpus;
+        gradient[WAIT] = (1 - by_host) * wait / gpus;
+        gradient[HOST] = by_host;
+        gradient[HOST_BY_GPUS] = by_host * (at->log_per_node - M_LN2);
+        gradient[HOST_BY_ROUNDS] = by_host * M_LN2 * at->more_rounds;
+    }
+    timing.step_s = longer * pow(1 + tail, 1 / host_overlap);
     return timing;
 }
 
@@ -188,12 +233,16 @@ static void set_priors(const struct step_model *model, const struct step_sample 
     priors[OVERLAP] = (struct prior){stencil ? 2 : 0, 0.7};
     priors[INSIDE] = (struct prior){0, 1.5};
     priors[ACROSS] = (struct prior){0, 1.5};
+    priors[WAIT] = (struct prior){log(5e-6), 1.5};
+    priors[HOST] = (struct prior){log(20e-6), 1.5};
     priors[STRAGGLERS] = (struct prior){0.01, 0.015};
-    priors[INSIDE_BY_GPUS] = (struct prior){0.2, 0.5};
+    /* A halo goes to the same neighbours however many GPUs there are. */
+    priors[INSIDE_BY_GPUS] = stencil ? (struct prior){0, 0.15} : (struct prior){0.2, 0.5};
     priors[ACROSS_BY_GPUS] = (struct prior){0.1, 0.2};
     priors[ACROSS_BY_GPUS_OF_PAIR] = (struct prior){0, 0.3};
     /* A collective waits for its slowest link, and more nodes have a slower slowest. */
     priors[ACROSS_BY_NODES] = (struct prior){0.2, 0.1};
+    priors[HOST_BY_GPUS] = priors[HOST_BY_ROUNDS] = (struct prior){0.2, 0.1};
     for (size_t i = 0; i < COUNT_OF(node_knots); i++)
         priors[NODE_KNOTS + i] = (struct prior){0, i == 0 ? 0.35 : 0.07 * node_knots[i]};
     /* A stencil's work changes with the GPU count, so a bend would absorb its communication. */
@@ -201,27 +250,43 @@ static void set_priors(const struct step_model *model, const struct step_sample 
         priors[WORK_KNOTS + i] = (struct prior){0, stencil ? 0.02 : 0.12};
 }
 
-/* Communication that starts out hidden behind compute has no gradient, and a slow network's
- * samples would pass for outliers. So also start from a network that takes the whole step. */
-static void refit_from_above(struct fit_problem problem, const struct step_sample *samples,
-                             struct fit *best)
+/* Fits again from the priors, but for the parameters that are finite in `from`. */
+static void refit(struct fit_problem problem, const double from[NODE_KNOTS], struct fit *best)
 {
-    double start[FIT_MAX_PARAMETERS] = {0}, inside = INFINITY, across = INFINITY;
+    double start[FIT_MAX_PARAMETERS] = {0};
     for (size_t i = 0; i < problem.parameter_count; i++)
-        start[i] = problem.priors[i].mean;
-    for (const struct step_sample *row = samples; row < samples + problem.row_count; row++) {
-        if (row->step.across_s > 0)
-            across = fmin(across, log(row->seconds / row->step.across_s));
-        else if (row->step.inside_s > 0)
-            inside = fmin(inside, log(row->seconds / row->step.inside_s));
-    }
-    start[INSIDE] = isfinite(inside) ? inside : start[INSIDE];
-    start[ACROSS] = isfinite(across) ? across : start[ACROSS];
+        start[i] = i < NODE_KNOTS && isfinite(from[i]) ? from[i] : problem.priors[i].mean;
     problem.start = start;
     struct fit other;
     fit_solve(&problem, &other);
     if (other.cost < best->cost)
         *best = other;
+}
+
+/* A cost that starts out hidden behind compute has no gradient, and a slow network's samples would
+ * pass for outliers. So also start from a network, and from a host, that takes the whole step. */
+static void refit_from_above(struct fit_problem problem, const struct rows *rows, struct fit *best)
+{
+    double network[NODE_KNOTS], host[NODE_KNOTS], means[NODE_KNOTS];
+    for (size_t i = 0; i < NODE_KNOTS; i++) {
+        network[i] = host[i] = INFINITY;
+        means[i] = problem.priors[i].mean;
+    }
+    for (size_t i = 0; i < problem.row_count; i++) {
+        const struct step *step = &rows->samples[i].step;
+        double seconds = rows->samples[i].seconds;
+        if (step->across_s > 0) {
+            network[ACROSS] = fmin(network[ACROSS], log(seconds / step->across_s));
+        } else if (step->inside_s > 0) {
+            network[INSIDE] = fmin(network[INSIDE], log(seconds / step->inside_s));
+            host[HOST] =
+                fmin(host[HOST], log(seconds) - log_host_growth(&rows->features[i], means));
+        }
+    }
+    refit(problem, network, best);
+    host[ACROSS] = network[ACROSS];
+    if (rows->model->pattern == PATTERN_STENCIL && isfinite(host[HOST]))
+        refit(problem, host, best);
 }
 
 static double draw_share(struct timing timing)
@@ -259,14 +324,14 @@ void step_model_fit(struct step_model *model, const struct step_sample *samples,
     struct rows rows = {model, samples, features};
     struct fit_problem problem = {
         .priors = priors,
-        .parameter_count = WORK_KNOTS + model->knot_count,
+        .parameter_count = parameter_count(model),
         .row_count = count,
         .noise = expected_noise,
         .row = row_residual,
         .context = &rows,
     };
     fit_solve(&problem, &model->fit);
-    refit_from_above(problem, samples, &model->fit);
+    refit_from_above(problem, &rows, &model->fit);
     fit_watts(model, &rows, count);
     free(features);
 }

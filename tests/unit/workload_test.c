@@ -210,6 +210,53 @@ static void a_small_stencil_stops_gaining_from_gpus(void **state)
     assert_true(predict("T4", 8, 8, false).step_s > predict("T4", 1, 4, false).step_s);
 }
 
+static void fit_stencil(const struct sample *samples, size_t count, bool overlap)
+{
+    workload_clear(&workload);
+    workload.communication = (struct communication){
+        .pattern = PATTERN_STENCIL, .overlap = overlap, .stencil = {{256, 256, 256}, 1, 4, 0, 1}};
+    workload_fit(&workload, samples, count);
+}
+
+/* The host takes 22 microseconds for each round of a barrier, and 15 more. */
+static double host_bound_step_s(int gpus)
+{
+    return gpus == 1 ? 120e-6 : fmax(120e-6 / gpus + 8e-6, 15e-6 + 22e-6 * ceil(log2(gpus)));
+}
+
+static void a_stencil_is_no_faster_than_its_host_issues_steps(void **state)
+{
+    (void)state;
+    static const int measured[] = {1, 2, 3, 6, 8};
+    struct sample samples[COUNT_OF(measured)];
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        samples[i] = (struct sample){
+            "T4", {1, measured[i]}, .step_s = host_bound_step_s(measured[i]), .runs = 1};
+    for (int overlap = 0; overlap <= 1; overlap++) {
+        fit_stencil(samples, COUNT_OF(samples), overlap);
+        for (int gpus = 1; gpus <= 8; gpus++) {
+            double step_s = predict("T4", 1, gpus, false).step_s;
+            assert_near(step_s / host_bound_step_s(gpus), 1, 0.1);
+            assert_true(gpus <= 4 || step_s > 1.15 * predict("T4", 1, 4, false).step_s);
+        }
+    }
+}
+
+static void a_stencil_on_one_node_does_not_pay_for_a_slow_network(void **state)
+{
+    (void)state;
+    for (int micros = 500; micros <= 8000; micros *= 2) { /* down to gigabit Ethernet */
+        double alone_s = micros * 1e-6;
+        const struct sample samples[] = {
+            {"T4", {1, 1}, .step_s = alone_s, .runs = 1},
+            {"T4", {2, 8}, .step_s = alone_s, .runs = 1},
+        };
+        fit_stencil(samples, COUNT_OF(samples), true);
+        assert_near(predict("T4", 2, 4, false).step_s / alone_s, 1, 0.1);
+        assert_true(predict("T4", 1, 4, false).step_s < 0.4 * alone_s);
+    }
+}
+
 static void learned_runs_correct_the_samples_or_stand_in_for_them(void **state)
 {
     (void)state;
@@ -291,6 +338,8 @@ int main(void)
         TEST(an_epoch_has_fewer_steps_only_if_the_batch_grows),
         TEST(what_cannot_run_says_why),
         TEST(a_small_stencil_stops_gaining_from_gpus),
+        TEST(a_stencil_is_no_faster_than_its_host_issues_steps),
+        TEST(a_stencil_on_one_node_does_not_pay_for_a_slow_network),
         TEST(learned_runs_correct_the_samples_or_stand_in_for_them),
         TEST(any_valid_samples_give_a_finite_prediction),
         TEST(a_bad_profile_names_its_line_and_key),
