@@ -8,6 +8,7 @@ TORCH_PYTHON ?= python3
 
 bench-models: build/andreas
 	@python3 -B tests/bench/models $(DATA)
+	@tests/bench/knowledge.py --topology $< $(DATA)
 
 bench-gpu: build/andreas
 	@$(TORCH_PYTHON) -B deploy/trainer/measure.py --andreas build/andreas

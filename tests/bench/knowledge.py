@@ -106,26 +106,12 @@ class Bench:
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
-    args = parser.parse_args()
+def compare_nodes(bench, folder):
     try:
-        outages = read_outages(args.folder)
-        spreads = {name: read_factors(args.folder, name) for name in ("sgemm", "resnet")}
+        outages = read_outages(folder)
+        spreads = {name: read_factors(folder, name) for name in ("sgemm", "resnet")}
     except OSError as error:
         sys.exit(f"{error}; name the data folder with DATA=FOLDER")
-    bench = Bench(args.program.resolve(), args.seeds)
-    print(
-        "| Knowledge | Cost with | Cost without | Change | Range over seeds | Runs hit by faults |"
-    )
-    print("|---|---|---|---|---|---|")
-    for load in ("0.3", "0.6"):
-        bench.compare(
-            f"Topology, load {load}", "topology", f"--kind gangs --jobs 200 --load {load}"
-        )
     for name, factors in spreads.items():
         bench.compare(
             f"Variability of {name}",
@@ -140,6 +126,26 @@ def main():
             "--kind gangs --jobs 1500 --load 0.15",
             lambda instance, rng, worst=worst: add_faults(instance, outages, rng, worst),
         )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--topology", action="store_true", help="print only those rows")
+    args = parser.parse_args()
+    bench = Bench(args.program.resolve(), args.seeds)
+    print(
+        "| Knowledge | Cost with | Cost without | Change | Range over seeds | Runs hit by faults |"
+    )
+    print("|---|---|---|---|---|---|")
+    for load in ("0.3", "0.6"):
+        bench.compare(
+            f"Topology, load {load}", "topology", f"--kind gangs --jobs 200 --load {load}"
+        )
+    if not args.topology:
+        compare_nodes(bench, args.folder)
 
 
 if __name__ == "__main__":
