@@ -119,8 +119,8 @@ static void start_election(struct service *service)
 {
     const struct serve_flags *flags = &service->flags;
     char *name = mem_printf("%s-planner", flags->name);
-    service->events =
-        events_start(kube_client_api(service->client, KUBE_LANE_BACKGROUND), flags->identity);
+    service->events = events_start(kube_client_api(service->client, KUBE_LANE_BACKGROUND),
+                                   &service->binds, flags->identity);
     service->lease =
         lease_start(kube_client_api(service->client, KUBE_LANE_EXEMPT),
                     &(struct lease_options){flags->namespace, name, flags->identity, flags->lease_s,
@@ -170,9 +170,14 @@ enum status service_start(struct service *service, const struct serve_flags *fla
     if (!flags->dry_run)
         start_election(service);
     start_monitor(service);
-    service->binder =
-        (struct binder){service->cache, kube_client_api(service->client, KUBE_LANE_EXEMPT),
-                        service->events, GANG_WAIT_S, flags->dry_run};
+    service->binder = (struct binder){
+        .cache = service->cache,
+        .api = kube_client_api(service->client, KUBE_LANE_EXEMPT),
+        .events = service->events,
+        .rush = &service->binds,
+        .gang_wait_s = GANG_WAIT_S,
+        .dry_run = flags->dry_run,
+    };
     service->extender =
         extender_new(service->cache, &service->binder, (size_t)flags->shortlist_above);
     service->estimator = estimator_new(service->cache);

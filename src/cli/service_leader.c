@@ -1,6 +1,5 @@
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,16 +7,14 @@
 #include "andreas/base/log.h"
 #include "andreas/base/timefmt.h"
 #include "andreas/cluster/summary.h"
+#include "andreas/controller/pace.h"
 #include "service.h"
 
 enum {
     NICENESS = 10,
-    FLOOD_TURNS = 8, /* on end make a flood, whose changes are gathered for longer */
-    FLOOD_REST = 9,  /* times as long as the last plan took */
 };
 
-static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1, flood_gap_s = 0.05,
-                    most_flood_rest_s = 1, most_yield_s = 30;
+static const double idle_s = 0.25, write_timeout_s = 10, least_jump_s = 1;
 
 /* One term of leadership. */
 struct reign {
@@ -27,12 +24,8 @@ struct reign {
     struct controller *controller;
     struct summary_writer summary;
     double wake_s;
-    double clock_gap_s;     /* the wall clock less the steady one, at the last turn */
-    double rested_s;        /* on the steady clock; planning takes at most half of a core */
-    double step_cpu_s;      /* of the last step that followed a change */
-    double binding_since_s; /* on the steady clock; 0 if pods are not being bound in a flood */
-    bool yields;            /* this step leaves the cores and the API server to such binds */
-    int busy_turns;         /* in a row, with no wait for a change */
+    double clock_gap_s; /* the wall clock less the steady one, at the last turn */
+    struct pace pace;
 };
 
 unsigned service_term(struct service *service)
@@ -47,12 +40,11 @@ static bool still_leads(void *context)
            !signal_flag_wait(&reign->service->stop, 0);
 }
 
-/* A change would have to wait out the rest anyway, so that time goes to writing. */
 static bool is_pressed(void *context)
 {
     struct reign *reign = context;
     return signal_flag_wait(&reign->service->changed, 0) &&
-           (reign->yields || clock_steady_s() >= reign->rested_s);
+           pace_presses(&reign->pace, clock_steady_s());
 }
 
 static struct energy_reading measure(void *context, const struct energy_request *request)
@@ -126,31 +118,15 @@ static double read_wall_clock(struct reign *reign)
     return now_s;
 }
 
-static void set_rest(struct reign *reign, double began_s, double least_s)
-{
-    reign->rested_s = began_s + reign->step_cpu_s + fmax(reign->step_cpu_s, least_s);
-}
-
 static void take_step(struct reign *reign, double now_s, bool changed)
 {
-    double began_s = clock_steady_s(), cpu_s = clock_thread_s();
-    double least_s = debounce_s(reign->service);
-    bool flood = reign->busy_turns == FLOOD_TURNS;
-    if (!flood || !events_are_pressed(reign->service->events))
-        reign->binding_since_s = 0;
-    else if (!reign->binding_since_s)
-        reign->binding_since_s = began_s;
-    reign->yields = reign->binding_since_s && began_s < reign->binding_since_s + most_yield_s;
-    if (changed) /* by the last step's time, for is_pressed() during this one */
-        set_rest(reign, began_s, least_s);
+    struct service *service = reign->service;
+    double cpu_s = clock_thread_s();
+    struct pace_step step = {clock_steady_s(), debounce_s(service), changed,
+                             rush_is_on(&service->binds)};
+    pace_begin(&reign->pace, &step);
     reign->wake_s = controller_step(reign->controller, now_s, changed);
-    if (!changed)
-        return;
-    reign->step_cpu_s = clock_thread_s() - cpu_s;
-    bool writes_left = reign->wake_s < now_s + flood_gap_s;
-    if (flood && (!writes_left || reign->yields))
-        least_s = fmax(least_s, fmin(FLOOD_REST * reign->step_cpu_s, most_flood_rest_s));
-    set_rest(reign, began_s, least_s);
+    pace_end(&reign->pace, &step, clock_thread_s() - cpu_s, reign->wake_s - now_s);
 }
 
 static void take_turn(struct reign *reign)
@@ -161,11 +137,10 @@ static void take_turn(struct reign *reign)
     double idle_from_s = clock_steady_s();
     bool pending = signal_flag_wait(&service->changed, 0);
     bool changed = signal_flag_wait(&service->changed, wait_s);
-    bool busy = changed && clock_steady_s() - idle_from_s < flood_gap_s;
-    reign->busy_turns = busy ? MIN(reign->busy_turns + 1, FLOOD_TURNS) : 0;
+    pace_waited(&reign->pace, clock_steady_s() - idle_from_s, changed);
     if (changed) {
         double gather_s = pending ? 0 : debounce_s(service);
-        signal_flag_wait(&service->stop, fmax(gather_s, reign->rested_s - clock_steady_s()));
+        signal_flag_wait(&service->stop, fmax(gather_s, reign->pace.rested_s - clock_steady_s()));
         signal_flag_lower(&service->changed);
     }
     follow_lease(reign);

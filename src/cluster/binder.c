@@ -170,7 +170,7 @@ static enum status bind_reserved(const struct binder *binder, const struct pod *
         return error_set(err, STATUS_REJECTED, "dry run: would bind to %s", request->node);
     }
     enum status status = await_gang(binder, pod, booking->together, err);
-    events_give_way(binder->events);
+    rush_mark(binder->rush);
     if (status == STATUS_OK)
         status = post_binding(binder, pod, request->node, booking, err);
     if (status == STATUS_OK && booking->message)

@@ -120,7 +120,7 @@ json_t *ledger_encode(const struct ledger *ledger, const struct decoder *decoder
     return config_map;
 }
 
-bool ledger_has(const struct ledger *ledger, const char *uid, double ended_s)
+static bool is_booked(const struct ledger *ledger, const char *uid, double ended_s)
 {
     for (size_t i = 0; i < ledger->recent_count; i++)
         if (strncmp(ledger->recent[i].uid, uid, sizeof ledger->recent[i].uid - 1) == 0)
@@ -180,7 +180,7 @@ static void forget_earliest(struct ledger *ledger)
 
 bool ledger_add(struct ledger *ledger, const char *uid, const struct record *record)
 {
-    if (ledger_has(ledger, uid, record->ended_s))
+    if (is_booked(ledger, uid, record->ended_s))
         return false;
     add_to_day(ledger, record);
     struct ledger_entry *entry = MEM_PUSH(ledger->recent, ledger->recent_count);

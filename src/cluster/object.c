@@ -30,7 +30,7 @@ void *object_new(size_t size, enum object_kind kind, const json_t *json,
     object->uid = append(&end, uid);
     object->namespace = append(&end, namespace);
     object->name = append(&end, name);
-    object->version = object_version(json);
+    object->version = strtoull(json_text_or_empty(metadata, "resourceVersion"), NULL, 10);
     object->created_s = json_time_at(metadata, "creationTimestamp", 0);
     object->deleted_s = json_time_at(metadata, "deletionTimestamp", 0);
     object->digest = digest_number(0, object->deleted_s);
@@ -59,11 +59,6 @@ json_t *object_patch(const struct object *object)
 {
     return json_pack("{s{so}}", "metadata", "resourceVersion",
                      json_sprintf("%" PRIu64, object->version));
-}
-
-uint64_t object_version(const json_t *json)
-{
-    return strtoull(json_text_or_empty(json, "metadata.resourceVersion"), NULL, 10);
 }
 
 const json_t *object_controller(const json_t *json)

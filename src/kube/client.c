@@ -114,8 +114,7 @@ static void count(struct kube_client *client, const char *method, int code, int 
     pthread_mutex_unlock(&client->lock);
 }
 
-/* Any write may lose a race, and rate() misses the first count of a series that did not start at 0.
- */
+/* Any write may lose a race, and rate() misses the first count unless a series starts at 0. */
 static void open_usual_tallies(struct kube_client *client)
 {
     static const char *const methods[] = {"POST", "PUT", "PATCH", "DELETE"};

@@ -24,7 +24,7 @@ enum {
 static const double TIMEOUT_S = 30;
 static const double GIVE_UP_S = 300; /* an Event this old is not tried again */
 static const double FLUSH_S = 1;
-static const double LULL_S = 0.1, MAX_WAIT_FOR_LULL_S = 30;
+static const double MAX_WAIT_FOR_LULL_S = 30;
 
 struct queued {
     char *content; /* JSON, without its name, times and count */
@@ -39,13 +39,13 @@ struct posted {
 
 struct events {
     char *identity;
+    const struct rush *rush;
     pthread_t thread;
     struct signal_flag work, closing, finished, cancel;
     struct metric sent, failed, dropped;
     pthread_mutex_t lock; /* guards the ring */
     struct queued ring[QUEUE_SIZE];
     size_t first, count;
-    _Atomic double pressed_s; /* on the steady clock */
 
     /* The thread's own. */
     struct kube_scope scope;
@@ -88,22 +88,11 @@ void events_post(struct events *events, const struct kube_event *event)
     }
 }
 
-void events_give_way(struct events *events)
-{
-    if (events)
-        events->pressed_s = clock_steady_s();
-}
-
-bool events_are_pressed(struct events *events)
-{
-    return events && clock_steady_s() < events->pressed_s + LULL_S;
-}
-
 static bool may_wait(struct events *events)
 {
     double now_s = clock_steady_s();
     pthread_mutex_lock(&events->lock);
-    bool may = events_are_pressed(events) && events->count > 0 && events->count < QUEUE_SIZE / 2 &&
+    bool may = rush_is_on(events->rush) && events->count > 0 && events->count < QUEUE_SIZE / 2 &&
                now_s < events->ring[events->first].steady_s + MAX_WAIT_FOR_LULL_S;
     pthread_mutex_unlock(&events->lock);
     return may;
@@ -111,7 +100,7 @@ static bool may_wait(struct events *events)
 
 static bool take(struct events *events, struct queued *item)
 {
-    while (may_wait(events) && !signal_flag_wait(&events->closing, LULL_S))
+    while (may_wait(events) && !signal_flag_wait(&events->closing, RUSH_LULL_S))
         continue;
     pthread_mutex_lock(&events->lock);
     bool found = events->count > 0;
@@ -210,10 +199,12 @@ static void *drain(void *context)
     return NULL;
 }
 
-struct events *events_start(const struct kube_api *api, const char *identity)
+struct events *events_start(const struct kube_api *api, const struct rush *rush,
+                            const char *identity)
 {
     struct events *events = MEM_NEW(struct events, 1);
     events->identity = mem_string(identity);
+    events->rush = rush;
     signal_flag_init(&events->work);
     signal_flag_init(&events->closing);
     signal_flag_init(&events->finished);

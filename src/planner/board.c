@@ -139,8 +139,9 @@ static int64_t limit_room(int64_t room, int64_t left, int64_t each)
     return each > 0 && left < room * each ? left / each : room;
 }
 
-int board_pod_room(const struct board *board, const struct snapshot_job *job,
-                   const struct snapshot_config *config, int node)
+/* How many pods of a new start the node can take. */
+static int pod_room(const struct board *board, const struct snapshot_job *job,
+                    const struct snapshot_config *config, int node)
 {
     if (job->allowed_nodes && !job->allowed_nodes[node])
         return 0;
@@ -185,7 +186,7 @@ static bool fit_on_one_node(const struct board *board, const struct snapshot_job
 {
     for (int shelf = shelf_of(config->gpus * config->pods); shelf < BOARD_SHELVES; shelf++)
         for (int n = -1; (n = board_next(board, config->type, shelf, n + 1)) >= 0;) {
-            if (board_pod_room(board, job, config, n) < config->pods ||
+            if (pod_room(board, job, config, n) < config->pods ||
                 board->snap->nodes[n].speed < min_speed)
                 continue;
             for (int pod = 0; pod < config->pods; pod++)
@@ -215,7 +216,7 @@ static int tightest_domain(struct board *board, const struct snapshot_job *job,
     for (int shelf = shelf_of(config->gpus); shelf < BOARD_SHELVES; shelf++)
         for (int n = -1; (n = board_next(board, config->type, shelf, n + 1)) >= 0;) {
             bool fast = board->snap->nodes[n].speed >= min_speed;
-            board->node_room[n] = fast ? board_pod_room(board, job, config, n) : 0;
+            board->node_room[n] = fast ? pod_room(board, job, config, n) : 0;
             room[board->nodes[n].domain[span]] += board->node_room[n];
         }
     int best = 0;
@@ -253,8 +254,9 @@ static void fill_domain(struct board *board, const struct snapshot_config *confi
         }
 }
 
-bool board_fit_span(struct board *board, const struct snapshot_job *job, size_t config,
-                    enum span span, double min_speed, int *nodes)
+/* The tightest domain of one level that holds all pods on nodes at least as fast as min_speed. */
+static bool fit_span(struct board *board, const struct snapshot_job *job, size_t config,
+                     enum span span, double min_speed, int *nodes)
 {
     const struct snapshot_config *shape = &job->configs[config];
     if (span == SPAN_NODE)
@@ -270,7 +272,7 @@ bool board_fit_span(struct board *board, const struct snapshot_job *job, size_t 
 bool board_fit(struct board *board, const struct snapshot_job *job, size_t config, int *nodes)
 {
     for (enum span span = SPAN_NODE; span < SPAN_COUNT; span++)
-        if (board_fit_span(board, job, config, span, 0, nodes))
+        if (fit_span(board, job, config, span, 0, nodes))
             return true;
     return false;
 }
@@ -283,7 +285,7 @@ bool board_holds(const struct board *board, const struct snapshot_job *job, size
         return false;
     for (int shelf = BOARD_SHELVES - 1; shelf >= shelf_of(shape->gpus); shelf--)
         for (int n = -1; (n = board_next(board, shape->type, shelf, n + 1)) >= 0;)
-            if ((pods += board_pod_room(board, job, shape, n)) >= shape->pods)
+            if ((pods += pod_room(board, job, shape, n)) >= shape->pods)
                 return true;
     return false;
 }

@@ -60,9 +60,6 @@ bool board_may_fit(const struct board *board, const struct snapshot_config *conf
 /* Whether the nodes have room for all pods. */
 bool board_holds(const struct board *board, const struct snapshot_job *job, size_t config);
 
-/* How many pods of a new start the node can take. */
-int board_pod_room(const struct board *board, const struct snapshot_job *job,
-                   const struct snapshot_config *config, int node);
 bool board_within_quota(const struct board *board, const struct snapshot_job *job, size_t config);
 /* Whether a running job, which is not on the board, can go on where it is. */
 bool board_can_stay(const struct board *board, const struct snapshot_job *job);
@@ -71,6 +68,3 @@ bool board_can_stay(const struct board *board, const struct snapshot_job *job);
 
 /* The tightest fit in the narrowest domain. */
 bool board_fit(struct board *board, const struct snapshot_job *job, size_t config, int *nodes);
-/* The tightest domain of one level that holds all pods on nodes at least as fast as min_speed. */
-bool board_fit_span(struct board *board, const struct snapshot_job *job, size_t config,
-                    enum span span, double min_speed, int *nodes);

@@ -53,7 +53,6 @@ struct ledger *ledger_draft(const struct ledger *ledger, const char *namespace);
 /* The ConfigMap, guarded by the version that it was read at. */
 json_t *ledger_encode(const struct ledger *ledger, const struct decoder *decoder);
 
-bool ledger_has(const struct ledger *ledger, const char *uid, double ended_s);
 /* Adds a final record. False, and nothing changes, if it is in already. Add the earliest first. */
 bool ledger_add(struct ledger *ledger, const char *uid, const struct record *record);
 

@@ -51,7 +51,6 @@ void object_drop(void *object);
 /* The start of a merge patch that applies only to this version of the object. */
 json_t *object_patch(const struct object *object);
 
-uint64_t object_version(const json_t *json);
 /* The entry of ownerReferences that controls it, or NULL. */
 const json_t *object_controller(const json_t *json);
 /* The entry of status.conditions of this type, or NULL. */

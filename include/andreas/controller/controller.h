@@ -20,9 +20,8 @@ struct finished_run {
 
 /* Each is optional. */
 struct controller_hooks {
-    bool (*leads)(void *context); /* asked before every write */
-    bool (*pressed)(
-        void *context); /* whether writes that only inform must give way to a new step */
+    bool (*leads)(void *context);   /* asked before every write */
+    bool (*pressed)(void *context); /* whether statuses must give way to a new step */
     struct energy_reading (*measure)(void *context, const struct energy_request *request);
     void (*finished)(void *context, const struct finished_run *run);
     void *context;

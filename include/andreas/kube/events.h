@@ -5,6 +5,7 @@
 
 #include "andreas/base/buf.h"
 #include "andreas/kube/api.h"
+#include "andreas/kube/rush.h"
 
 /* Every string is copied. */
 struct kube_event {
@@ -20,17 +21,13 @@ struct kube_event {
 
 struct events;
 
-struct events *events_start(const struct kube_api *api, const char *identity);
+/* Events wait while the rush is on, for up to half a minute and half the queue. */
+struct events *events_start(const struct kube_api *api, const struct rush *rush,
+                            const char *identity);
 /* Spends up to a second on what is queued, then frees it. */
 void events_stop(struct events *events);
 
 /* Never blocks. With NULL for events it does nothing. */
 void events_post(struct events *events, const struct kube_event *event);
-
-/* Says that more pressing writes are being made. While this is said again and again, Events wait,
- * for up to half a minute and half the queue. NULL is allowed. */
-void events_give_way(struct events *events);
-/* Whether that has just been said. NULL is allowed. */
-bool events_are_pressed(struct events *events);
 
 void events_write_metrics(struct events *events, struct buf *out);

@@ -42,19 +42,14 @@ const struct option_spec option_specs[OPT_COUNT] = {
     [OPT_HELP] = {"help", 'h', NULL, "this text"},
 };
 
-const struct verb *verb_at(size_t index)
+const struct verb *verb_find(const char *name)
 {
     static const struct verb *const verbs[] = {&verb_queue, &verb_explain, &verb_estimate,
                                                &verb_nodes, &verb_report,  &verb_export};
-    return index < COUNT_OF(verbs) ? verbs[index] : NULL;
-}
-
-const struct verb *verb_find(const char *name)
-{
-    size_t index = 0;
-    while (verb_at(index) && !text_equal(verb_at(index)->name, name))
-        index++;
-    return verb_at(index);
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        if (text_equal(verbs[i]->name, name))
+            return verbs[i];
+    return NULL;
 }
 
 /* As in kubectl, -n is harmless where it means nothing, so that an alias may always pass it. */

@@ -68,7 +68,6 @@ struct session {
 
 /* NULL if there is none. */
 const struct verb *verb_find(const char *name);
-const struct verb *verb_at(size_t index);
 bool verb_takes(const struct verb *verb, enum option_id option);
 /* The option that a word like -n, -nteam or --namespace=team names, or OPT_COUNT. *value is what
  * the word itself gives it, or NULL. */

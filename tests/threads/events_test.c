@@ -1,0 +1,85 @@
+/* The queue of Events beside a rush of urgent writes. */
+#include "andreas/kube/events.h"
+
+#include <math.h>
+
+#include "andreas/base/log.h"
+#include "support/object_store.h"
+#include "support/wait.h"
+
+enum {
+    HALF_THE_QUEUE = 2048
+};
+
+static struct object_store store;
+static struct rush rush;
+static struct events *events;
+
+static int start_in_an_endless_rush(void **state)
+{
+    (void)state;
+    object_store_init(&store);
+    rush.until_s = INFINITY;
+    events = events_start(&store.api, &rush, "andreas-0");
+    return 0;
+}
+
+static int stop(void **state)
+{
+    (void)state;
+    events_stop(events);
+    object_store_clear(&store);
+    return 0;
+}
+
+static void post(int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "pod-%d", i);
+        events_post(events,
+                    &(struct kube_event){"v1", "Pod", "team", name, name, false, "Placed", "why"});
+    }
+}
+
+static void events_wait_for_the_rush_to_end(void **state)
+{
+    (void)state;
+    post(3);
+    clock_sleep(3 * RUSH_LULL_S);
+    assert_int_equal(store.calls, 0);
+    rush_mark(&rush); /* the last one */
+    assert_eventually(store.writes == 3);
+}
+
+static void only_half_the_queue_may_wait(void **state)
+{
+    (void)state;
+    post(HALF_THE_QUEUE + 9);
+    assert_eventually(store.writes >= 10);
+    clock_sleep(3 * RUSH_LULL_S);
+    assert_int_equal(store.writes, 10);
+    store.refuse_with = 400; /* makes short work of the rest */
+}
+
+static void stopping_does_not_wait(void **state)
+{
+    (void)state;
+    post(1);
+    events_stop(events);
+    events = NULL;
+    assert_int_equal(store.writes, 1);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start_in_an_endless_rush, stop)
+
+int main(void)
+{
+    log_set_level(LOG_LEVEL_OFF);
+    const struct CMUnitTest tests[] = {
+        TEST(events_wait_for_the_rush_to_end),
+        TEST(only_half_the_queue_may_wait),
+        TEST(stopping_does_not_wait),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,109 @@
+#include "andreas/controller/pace.h"
+
+#include "andreas/base/mem.h"
+#include "support/check.h"
+
+static const double debounce_s = 0.02;
+
+struct load {
+    double gap_s; /* between changes */
+    double cpu_s; /* of a plan */
+    bool statuses_wait, binding;
+};
+
+struct leader {
+    struct pace pace;
+    double now_s;
+    double rest_s; /* after the last plan */
+    bool writes;   /* whether the last step could go on writing statuses once it had planned */
+};
+
+static void lead(struct leader *leader, struct load load, double for_s)
+{
+    for (double end_s = leader->now_s + for_s; leader->now_s < end_s;) {
+        pace_waited(&leader->pace, load.gap_s, true);
+        struct pace_step step = {leader->now_s + load.gap_s, debounce_s, true, load.binding};
+        double planned_s = step.began_s + load.cpu_s;
+        pace_begin(&leader->pace, &step);
+        leader->writes = !pace_presses(&leader->pace, planned_s);
+        pace_end(&leader->pace, &step, load.cpu_s, load.statuses_wait ? 0 : 60);
+        leader->rest_s = leader->pace.rested_s - planned_s;
+        leader->now_s = leader->pace.rested_s;
+    }
+}
+
+static void the_rest_follows_the_load(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        struct load load;
+        double rest_s;
+        bool writes;
+    } cases[] = {
+        {"a quick plan", {1, 0.001}, 0.02, true},
+        {"a slow plan", {1, 0.5}, 0.5, true},
+        {"binds without a flood", {1, 0.05, true, true}, 0.05, true},
+        {"a flood", {0, 0.05}, 0.45, true},
+        {"a flood of slow plans", {0, 0.5}, 1, true},
+        {"a flood of plans slower than the longest rest", {0, 1.5}, 1.5, true},
+        {"a flood with statuses waiting", {0, 0.05, true}, 0.05, true},
+        {"a flood of binds", {0, 0.05, true, true}, 0.45, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct leader leader = {.now_s = 100};
+        lead(&leader, cases[i].load, 25);
+        if (fabs(leader.rest_s - cases[i].rest_s) > 1e-6 || leader.writes != cases[i].writes)
+            fail_msg("%s: rests %g s, writes %d", cases[i].name, leader.rest_s, leader.writes);
+    }
+}
+
+static void binds_hold_statuses_back_for_half_a_minute_at_most(void **state)
+{
+    (void)state;
+    const struct load binds = {0, 0.05, true, true};
+    struct leader leader = {.now_s = 100};
+    lead(&leader, binds, 29);
+    assert_false(leader.writes);
+    lead(&leader, binds, 3);
+    for (int minute = 0; minute < 10; minute++) {
+        assert_true(leader.writes);
+        lead(&leader, binds, 60);
+    }
+    lead(&leader, (struct load){1, 0.05}, 1);
+    lead(&leader, binds, 5);
+    assert_false(leader.writes);
+}
+
+static void one_quiet_turn_ends_a_flood(void **state)
+{
+    (void)state;
+    struct leader leader = {.now_s = 100};
+    lead(&leader, (struct load){0, 0.05}, 5);
+    assert_near(leader.rest_s, 0.45, 1e-6);
+    pace_waited(&leader.pace, 0, false);
+    lead(&leader, (struct load){0, 0.05}, 0.01);
+    assert_near(leader.rest_s, 0.05, 1e-6);
+}
+
+static void a_step_for_time_alone_delays_no_plan(void **state)
+{
+    (void)state;
+    struct pace pace = {0};
+    struct pace_step step = {100, debounce_s, .changed = false};
+    pace_begin(&pace, &step);
+    assert_true(pace_presses(&pace, 100));
+    pace_end(&pace, &step, 5, 60);
+    assert_true(pace.rested_s <= 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_rest_follows_the_load),
+        cmocka_unit_test(binds_hold_statuses_back_for_half_a_minute_at_most),
+        cmocka_unit_test(one_quiet_turn_ends_a_flood),
+        cmocka_unit_test(a_step_for_time_alone_delays_no_plan),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
