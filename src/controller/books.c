@@ -11,6 +11,8 @@
 #include "explain.h"
 
 static const double retry_s = 1;
+/* A shorter job's time says more about how its pods start than about its node's GPUs. */
+static const double least_telling_run_s = 60;
 
 /* The tasks of one namespace whose accounts are complete. */
 struct batch {
@@ -169,14 +171,15 @@ static void report_run(const struct step *step, const struct task *task)
     /* A time that its owner merely declared is no measure of the node. */
     struct forecast forecast = choices_forecast(step, task, 1);
     bool known = forecast.profile || (forecast.history && forecast.history->observations > 1);
-    hooks->finished(
-        hooks->context,
-        &(struct finished_run){
-            .gpu_type = record->plan.gpu_type,
-            .nodes = &record->nodes,
-            .speed_ratio = known ? record->progress.stints[0].expected_s / accounts->run_s : 0,
-            .gpu_watts = measured_watts(record),
-            .power_ratio = accounts->measured_gpu_joules / accounts->gpu_joules});
+    double expected_s = record->progress.stints[0].expected_s;
+    bool telling = known && fmin(expected_s, accounts->run_s) >= least_telling_run_s;
+    hooks->finished(hooks->context,
+                    &(struct finished_run){
+                        .gpu_type = record->plan.gpu_type,
+                        .nodes = &record->nodes,
+                        .speed_ratio = telling ? expected_s / accounts->run_s : 0,
+                        .gpu_watts = measured_watts(record),
+                        .power_ratio = accounts->measured_gpu_joules / accounts->gpu_joules});
 }
 
 static int by_end(const void *a, const void *b)

@@ -30,6 +30,7 @@ struct chaos {
     struct signal_flag changed;
     struct cache *cache;
     struct controller *controller;
+    struct controller_hooks hooks;
     bool dead;
     int lives;
     double wake_s;

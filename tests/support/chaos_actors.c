@@ -203,6 +203,7 @@ static void restart(struct chaos *world)
                                                                     .urgent_api = &world->api,
                                                                     .background_api = &world->api,
                                                                     .stats = world->stats,
+                                                                    .hooks = world->hooks,
                                                                     .writer = ++world->lives,
                                                                     .webhooks = true});
     world->dead = false;
