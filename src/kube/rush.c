@@ -10,5 +10,5 @@ void rush_mark(struct rush *rush)
 
 bool rush_is_on(const struct rush *rush)
 {
-    return rush && clock_steady_s() < rush->until_s;
+    return clock_steady_s() < rush->until_s;
 }

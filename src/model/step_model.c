@@ -107,6 +107,22 @@ static size_t parameter_count(const struct step_model *model)
     return WORK_KNOTS + model->knot_count;
 }
 
+/* (a ^ y + b ^ y) ^ (1 / y), and the derivatives of its logarithm. */
+struct joint {
+    double seconds;
+    double by_log_b, by_log_y;
+};
+
+static struct joint overlap(double a, double b, double y)
+{
+    double longer = fmax(a, b), log_ratio = log(fmin(a, b) / longer), tail = exp(y * log_ratio);
+    return (struct joint){
+        .seconds = longer * pow(1 + tail, 1 / y),
+        .by_log_b = (b > a ? 1 : tail) / (1 + tail),
+        .by_log_y = tail * log_ratio / (1 + tail) - log1p(tail) / y,
+    };
+}
+
 static struct timing time_on_gpus(const struct step_model *model, const struct features *at,
                                   const double *p, double *gradient)
 {
@@ -122,21 +138,19 @@ static struct timing time_on_gpus(const struct step_model *model, const struct f
     double network = fmax(inside + across, 1e-12 * compute);
     double hiding = compute * fmax(at->step.hiding_share, 1e-6);
     double y = model->overlap ? 1 + exp(p[OVERLAP]) : 1;
-    double longer = fmax(hiding, network), log_ratio = log(fmin(hiding, network) / longer);
-    double tail = exp(y * log_ratio), joint = longer * pow(1 + tail, 1 / y);
-    struct timing timing = {compute - hiding + joint, compute};
+    struct joint joint = overlap(hiding, network, y);
+    struct timing timing = {compute - hiding + joint.seconds, compute};
     if (!gradient)
         return timing;
 
-    double joint_share = joint / timing.step_s;
-    double by_network = joint_share * (network > hiding ? 1 : tail) / (1 + tail);
+    double joint_share = joint.seconds / timing.step_s;
+    double by_network = joint_share * joint.by_log_b;
     double by_compute = 1 - by_network;
     double by_inside = by_network * inside / network, by_across = by_network * across / network;
     gradient[FIXED] = by_compute * fixed / (fixed + varying);
     gradient[PER_WORK] = by_compute - gradient[FIXED];
     gradient[STRAGGLERS] = by_compute * at->log_gpus;
-    gradient[OVERLAP] =
-        joint_share * (y - 1) / y * (tail * log_ratio / (1 + tail) - log1p(tail) / y);
+    gradient[OVERLAP] = joint_share * (y - 1) / y * joint.by_log_y;
     gradient[INSIDE] = by_inside;
     gradient[INSIDE_BY_GPUS] = by_inside * inside_gpus;
     gradient[ACROSS] = by_across;
@@ -162,10 +176,9 @@ static struct timing evaluate(const struct step_model *model, const struct featu
     if (model->pattern != PATTERN_STENCIL || at->step.layout.gpus == 1)
         return timing;
     double wait = exp(p[WAIT]), gpus = timing.step_s + wait;
-    double host = exp(p[HOST] + log_host_growth(at, p)), longer = fmax(gpus, host);
-    double tail = pow(fmin(gpus, host) / longer, host_overlap);
+    struct joint joint = overlap(gpus, exp(p[HOST] + log_host_growth(at, p)), host_overlap);
     if (gradient) {
-        double by_host = (host > gpus ? 1 : tail) / (1 + tail);
+        double by_host = joint.by_log_b;
         for (size_t i = 0; i < parameter_count(model); i++)
             gradient[i] *= (1 - by_host) * timing.step_s / gpus;
         gradient[WAIT] = (1 - by_host) * wait / gpus;
@@ -173,7 +186,7 @@ static struct timing evaluate(const struct step_model *model, const struct featu
         gradient[HOST_BY_GPUS] = by_host * (at->log_per_node - M_LN2);
         gradient[HOST_BY_ROUNDS] = by_host * M_LN2 * at->more_rounds;
     }
-    timing.step_s = longer * pow(1 + tail, 1 / host_overlap);
+    timing.step_s = joint.seconds;
     return timing;
 }
 
@@ -250,12 +263,8 @@ static void set_priors(const struct step_model *model, const struct step_sample 
         priors[WORK_KNOTS + i] = (struct prior){0, stencil ? 0.02 : 0.12};
 }
 
-/* Fits again from the priors, but for the parameters that are finite in `from`. */
-static void refit(struct fit_problem problem, const double from[NODE_KNOTS], struct fit *best)
+static void refit(struct fit_problem problem, const double *start, struct fit *best)
 {
-    double start[FIT_MAX_PARAMETERS] = {0};
-    for (size_t i = 0; i < problem.parameter_count; i++)
-        start[i] = i < NODE_KNOTS && isfinite(from[i]) ? from[i] : problem.priors[i].mean;
     problem.start = start;
     struct fit other;
     fit_solve(&problem, &other);
@@ -267,26 +276,26 @@ static void refit(struct fit_problem problem, const double from[NODE_KNOTS], str
  * pass for outliers. So also start from a network, and from a host, that takes the whole step. */
 static void refit_from_above(struct fit_problem problem, const struct rows *rows, struct fit *best)
 {
-    double network[NODE_KNOTS], host[NODE_KNOTS], means[NODE_KNOTS];
-    for (size_t i = 0; i < NODE_KNOTS; i++) {
-        network[i] = host[i] = INFINITY;
-        means[i] = problem.priors[i].mean;
-    }
+    double start[FIT_MAX_PARAMETERS] = {0}, inside = INFINITY, across = INFINITY, host = INFINITY;
+    for (size_t i = 0; i < problem.parameter_count; i++)
+        start[i] = problem.priors[i].mean;
     for (size_t i = 0; i < problem.row_count; i++) {
-        const struct step *step = &rows->samples[i].step;
-        double seconds = rows->samples[i].seconds;
-        if (step->across_s > 0) {
-            network[ACROSS] = fmin(network[ACROSS], log(seconds / step->across_s));
-        } else if (step->inside_s > 0) {
-            network[INSIDE] = fmin(network[INSIDE], log(seconds / step->inside_s));
-            host[HOST] =
-                fmin(host[HOST], log(seconds) - log_host_growth(&rows->features[i], means));
+        const struct step_sample *row = &rows->samples[i];
+        if (row->step.across_s > 0) {
+            across = fmin(across, log(row->seconds / row->step.across_s));
+        } else if (row->step.inside_s > 0) {
+            inside = fmin(inside, log(row->seconds / row->step.inside_s));
+            host = fmin(host, log(row->seconds) - log_host_growth(&rows->features[i], start));
         }
     }
-    refit(problem, network, best);
-    host[ACROSS] = network[ACROSS];
-    if (rows->model->pattern == PATTERN_STENCIL && isfinite(host[HOST]))
-        refit(problem, host, best);
+    start[INSIDE] = isfinite(inside) ? inside : start[INSIDE];
+    start[ACROSS] = isfinite(across) ? across : start[ACROSS];
+    refit(problem, start, best);
+    if (rows->model->pattern != PATTERN_STENCIL || !isfinite(host))
+        return;
+    start[INSIDE] = problem.priors[INSIDE].mean;
+    start[HOST] = host;
+    refit(problem, start, best);
 }
 
 static double draw_share(struct timing timing)

@@ -10,6 +10,5 @@ struct rush {
     _Atomic double until_s; /* on the steady clock */
 };
 
-/* Both allow NULL. */
-void rush_mark(struct rush *rush);
+void rush_mark(struct rush *rush); /* NULL is allowed */
 bool rush_is_on(const struct rush *rush);
