@@ -106,12 +106,15 @@ class Bench:
         )
 
 
-def compare_nodes(bench, folder):
+def read_nodes(folder):
     try:
         outages = read_outages(folder)
-        spreads = {name: read_factors(folder, name) for name in ("sgemm", "resnet")}
+        return outages, {name: read_factors(folder, name) for name in ("sgemm", "resnet")}
     except OSError as error:
         sys.exit(f"{error}; name the data folder with DATA=FOLDER")
+
+
+def compare_nodes(bench, outages, spreads):
     for name, factors in spreads.items():
         bench.compare(
             f"Variability of {name}",
@@ -135,6 +138,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--topology", action="store_true", help="print only those rows")
     args = parser.parse_args()
+    nodes = None if args.topology else read_nodes(args.folder)
     bench = Bench(args.program.resolve(), args.seeds)
     print(
         "| Knowledge | Cost with | Cost without | Change | Range over seeds | Runs hit by faults |"
@@ -144,8 +148,8 @@ def main():
         bench.compare(
             f"Topology, load {load}", "topology", f"--kind gangs --jobs 200 --load {load}"
         )
-    if not args.topology:
-        compare_nodes(bench, args.folder)
+    if nodes:
+        compare_nodes(bench, *nodes)
 
 
 if __name__ == "__main__":
