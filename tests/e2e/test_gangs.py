@@ -29,6 +29,21 @@ class GangTest(ClusterTest):
             self.finish(f"{first}-{i}")
         self.wait_equal(self.owners, ["b" if first == "a" else "a"] * 3)
 
+    def test_each_usual_label_makes_a_group(self):
+        self.start([node("gpu", V100, 6)])
+        sigs, kueue = "pod-group.scheduling.sigs.k8s.io/", "kueue.x-k8s.io/pod-group-"
+        groups = {
+            "a": {"labels": {sigs + "name": "a", sigs + "min-available": "2"}},
+            "b": {"labels": {kueue + "name": "b", kueue + "total-count": "2"}},
+            "c": {"labels": {"scheduling.k8s.io/group-name": "c"}, "group_size": 2},
+        }
+        self.create(*(pod(f"{group}-0", 1, **marks) for group, marks in groups.items()))
+        for group in groups:
+            self.assertEqual(self.wait_state(f"{group}-0", "Waiting", "pods")["reason"], "Group")
+        self.holds(lambda: not self.runs(), seconds=3)  # with no size, it would start in 2 s
+        self.create(*(pod(f"{group}-1", 1, **marks) for group, marks in groups.items()))
+        self.wait_equal(self.owners, list("aabbcc"))
+
     def test_two_indexed_jobs_do_not_deadlock(self):
         self.start([node(f"gpu-{i}", V100, 8) for i in range(2)])
         self.create(job("a", 4, pods=3), job("b", 4, pods=3))

@@ -37,6 +37,16 @@ class LearningTest(ClusterTest):
         self.assertIn("profile", self.wait_state("train", "Unfittable")["message"])
         self.wait_event("typo", "WorkloadProfile nte is not used")
 
+    def test_a_stencil_gets_the_gpus_that_it_needs_and_their_grid(self):
+        stencil = {"pattern": "stencil", "cells": "2048x2048x512"}
+        self.profile(communication=stencil, samples=[{"gpu": "V100", "gpus": 1, "stepSeconds": 1}])
+        self.start([node("gpu", V100, 4)])
+        terms = {"gpus": "1,2,4", "deadline": "4h", "late_cost": 50}
+        self.create(job("heat", profile="net", steps=36000, **terms))
+        self.assertEqual(self.wait_running("heat").gpus, 4)
+        (container,) = self.pods("heat")[0]["spec"]["containers"]
+        self.assertIn({"name": "ANDREAS_GRID", "value": "2x2x1"}, container["env"])
+
     def test_reports_correct_a_running_forecast(self):
         self.start([node("gpu", V100, 1)], speedup=3600)
         self.create(job("train", runtime="10h", sim_runtime="60h", sim_report_progress="1h"))
