@@ -197,12 +197,30 @@ static bool replace(struct cache *cache, const struct object *old, struct object
     return on_gpu_node || either->kind != KIND_NODE;
 }
 
+/* Each kind of job is listed by itself. `job_kind` may be NULL. */
+static unsigned *list_count(struct cache *cache, enum object_kind kind,
+                            const struct job_kind *job_kind)
+{
+    if (!job_kind || !job_kind->custom)
+        return &cache->lists[kind];
+    size_t row = 0;
+    while (job_kinds[row] != job_kind)
+        row++;
+    return &cache->custom_lists[row];
+}
+
+static unsigned *list_count_of(struct cache *cache, const struct object *object)
+{
+    return list_count(cache, object->kind,
+                      object->kind == KIND_JOB ? ((const struct job *)object)->kind : NULL);
+}
+
 /* The first word from a new list is taken whatever its version, since versions start again when
  * etcd is restored. */
 static bool put(struct cache *cache, struct object *object, bool from_informer)
 {
     struct map *objects = &cache->objects[object->kind];
-    unsigned list = cache->lists[object->kind];
+    unsigned list = *list_count_of(cache, object);
     char *key = key_of(object);
     struct held *held = map_get(objects, key);
     if (!held)
@@ -245,11 +263,21 @@ static bool take_out(struct cache *cache, enum object_kind kind, const char *key
     return changed;
 }
 
-void cache_list_begin(struct cache *cache, enum object_kind kind)
+static void begin_list(struct cache *cache, unsigned *count)
 {
     index_lock_to_write(cache);
-    cache->lists[kind]++;
+    ++*count;
     unlock(cache, false);
+}
+
+void cache_list_begin(struct cache *cache, enum object_kind kind)
+{
+    begin_list(cache, list_count(cache, kind, NULL));
+}
+
+void cache_job_list_begin(struct cache *cache, const struct job_kind *kind)
+{
+    begin_list(cache, list_count(cache, KIND_JOB, kind));
 }
 
 void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json)
@@ -262,17 +290,27 @@ void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json
     object_drop(object);
 }
 
-void cache_list_end(struct cache *cache, enum object_kind kind)
+static void end_list(struct cache *cache, enum object_kind kind, const unsigned *count)
 {
     index_lock_to_write(cache);
     MAP_FOREACH (entry, &cache->objects[kind]) {
         const struct held *held = map_value(entry);
-        if (held->list == cache->lists[kind])
+        if (held->list == *count || list_count_of(cache, held->object) != count)
             continue;
         bury(cache, held->object);
         take_out(cache, kind, map_key(entry));
     }
     unlock(cache, true);
+}
+
+void cache_list_end(struct cache *cache, enum object_kind kind)
+{
+    end_list(cache, kind, list_count(cache, kind, NULL));
+}
+
+void cache_job_list_end(struct cache *cache, const struct job_kind *kind)
+{
+    end_list(cache, KIND_JOB, list_count(cache, KIND_JOB, kind));
 }
 
 void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json)

@@ -5,6 +5,7 @@
 
 #include "andreas/base/map.h"
 #include "andreas/cache/cache.h"
+#include "andreas/jobs/job.h"
 #include "node_table.h"
 
 /* An object, and the list in which it was last seen. */
@@ -41,8 +42,9 @@ struct cache {
 
     struct map objects[KIND_COUNT]; /* of struct held, by UID or by NAMESPACE/NAME */
     unsigned lists[KIND_COUNT];
-    struct map tombstones; /* the oldest first */
-    struct map own_pods;   /* those with work, borrowed, by UID */
+    unsigned custom_lists[MAX_JOB_KINDS]; /* by row of job_kinds */
+    struct map tombstones;                /* the oldest first */
+    struct map own_pods;                  /* those with work, borrowed, by UID */
     struct node_table nodes;
     struct map pod_nodes;  /* the node of each pod, by UID */
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */

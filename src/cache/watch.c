@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "andreas/base/clock.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/metrics.h"
 #include "andreas/kube/informer.h"
@@ -13,13 +14,14 @@ static const struct watched_kind {
     const char *prefix;
     const char *resource;
     const char *field_selector;
+    bool optional;
 } sources[KIND_COUNT] = {
     [KIND_NODE] = {"/api/v1", "nodes", NULL},
     [KIND_POD] = {"/api/v1", "pods", NULL},
     [KIND_JOB] = {"/apis/batch/v1", "jobs", NULL},
     [KIND_BUDGET] = {"/apis/policy/v1", "poddisruptionbudgets", NULL},
     [KIND_QUOTA] = {"/api/v1", "resourcequotas", NULL},
-    [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL},
+    [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL, true},
     [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME},
     [KIND_LIMIT_RANGE] = {"/api/v1", "limitranges", NULL},
     [KIND_RUNTIME_CLASS] = {"/apis/node.k8s.io/v1", "runtimeclasses", NULL},
@@ -29,14 +31,22 @@ static const struct watched_kind {
     [KIND_VOLUME] = {"/api/v1", "persistentvolumes", NULL},
 };
 
+/* How long a start waits for an operator's objects, whose CRD may be broken. */
+static const double custom_patience_s = 20;
+
 struct feed {
     struct cache *cache;
     enum object_kind kind;
+    const struct job_kind *custom; /* or NULL */
+    bool filled;                   /* it has had an object */
+    struct kube_ref collection;
     struct informer *informer;
 };
 
 struct watch {
-    struct feed feeds[KIND_COUNT];
+    struct feed feeds[KIND_COUNT + MAX_JOB_KINDS];
+    size_t count;
+    double started_s;
 };
 
 struct kube_ref watch_ref(enum object_kind kind, const struct object *object)
@@ -44,6 +54,11 @@ struct kube_ref watch_ref(enum object_kind kind, const struct object *object)
     return (struct kube_ref){sources[kind].prefix, sources[kind].resource,
                              object && *object->namespace ? object->namespace : NULL,
                              object ? object->name : NULL, NULL};
+}
+
+struct kube_ref watch_kind_ref(const struct job_kind *kind, const char *namespace)
+{
+    return (struct kube_ref){kind->prefix, kind->resource, namespace, NULL, NULL};
 }
 
 struct kube_ref watch_job_ref(const struct job *job)
@@ -55,19 +70,26 @@ struct kube_ref watch_job_ref(const struct job *job)
 static void on_list_begin(void *context)
 {
     const struct feed *feed = context;
-    cache_list_begin(feed->cache, feed->kind);
+    if (feed->custom)
+        cache_job_list_begin(feed->cache, feed->custom);
+    else
+        cache_list_begin(feed->cache, feed->kind);
 }
 
 static void on_upsert(void *context, const json_t *object)
 {
-    const struct feed *feed = context;
+    struct feed *feed = context;
+    feed->filled = true;
     cache_upsert(feed->cache, feed->kind, object);
 }
 
 static void on_list_end(void *context)
 {
     const struct feed *feed = context;
-    cache_list_end(feed->cache, feed->kind);
+    if (!feed->custom)
+        cache_list_end(feed->cache, feed->kind);
+    else if (feed->filled) /* an absent kind is asked for again and again */
+        cache_job_list_end(feed->cache, feed->custom);
 }
 
 static void on_remove(void *context, const json_t *object)
@@ -76,42 +98,53 @@ static void on_remove(void *context, const json_t *object)
     cache_remove(feed->cache, feed->kind, object);
 }
 
+static void follow(struct watch *watch, struct kube_client *client, struct feed source)
+{
+    struct feed *feed = &watch->feeds[watch->count++];
+    *feed = source;
+    feed->informer =
+        informer_start(client, &(struct informer_options){
+                                   .collection = feed->collection,
+                                   .field_selector = sources[feed->kind].field_selector,
+                                   .optional = feed->custom || sources[feed->kind].optional,
+                                   .sink = {on_list_begin, on_upsert, on_list_end, on_remove, feed},
+                               });
+}
+
 struct watch *watch_start(struct kube_client *client, struct cache *cache)
 {
     struct watch *watch = MEM_NEW(struct watch, 1);
-    for (int kind = 0; kind < KIND_COUNT; kind++) {
-        struct feed *feed = &watch->feeds[kind];
-        *feed = (struct feed){.cache = cache, .kind = (enum object_kind)kind};
-        feed->informer = informer_start(
-            client, &(struct informer_options){
-                        .collection = watch_ref(feed->kind, NULL),
-                        .field_selector = sources[kind].field_selector,
-                        .optional = kind == KIND_PROFILE,
-                        .sink = {on_list_begin, on_upsert, on_list_end, on_remove, feed},
-                    });
-    }
+    watch->started_s = clock_steady_s();
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
+        follow(watch, client, (struct feed){cache, kind, .collection = watch_ref(kind, NULL)});
+    for (const struct job_kind *const *kind = job_kinds; *kind; kind++)
+        if ((*kind)->custom)
+            follow(
+                watch, client,
+                (struct feed){cache, KIND_JOB, *kind, .collection = watch_kind_ref(*kind, NULL)});
     return watch;
 }
 
 void watch_stop(struct watch *watch)
 {
-    for (int kind = 0; watch && kind < KIND_COUNT; kind++)
-        informer_stop(watch->feeds[kind].informer);
+    for (size_t i = 0; watch && i < watch->count; i++)
+        informer_stop(watch->feeds[i].informer);
     free(watch);
 }
 
 void watch_relist(struct watch *watch)
 {
-    for (int kind = 0; kind < KIND_COUNT; kind++)
-        informer_relist(watch->feeds[kind].informer);
+    for (size_t i = 0; i < watch->count; i++)
+        informer_relist(watch->feeds[i].informer);
 }
 
 double watch_staleness_s(struct watch *watch)
 {
+    bool starting = clock_steady_s() < watch->started_s + custom_patience_s;
     double stalest_s = 0;
-    for (int kind = 0; kind < KIND_COUNT; kind++) {
-        double stale_s = informer_staleness_s(watch->feeds[kind].informer);
-        if (kind <= KIND_JOB || isinf(stale_s))
+    for (const struct feed *feed = watch->feeds; feed < watch->feeds + watch->count; feed++) {
+        double stale_s = informer_staleness_s(feed->informer);
+        if (feed->custom ? starting && isinf(stale_s) : feed->kind <= KIND_JOB || isinf(stale_s))
             stalest_s = fmax(stalest_s, stale_s);
     }
     return stalest_s;
@@ -121,7 +154,7 @@ void watch_write_metrics(struct watch *watch, struct buf *out)
 {
     static const char name[] = "andreas_watch_staleness_seconds";
     metrics_family(out, name, "gauge", "Time since each watch was last known to be current.");
-    for (int kind = 0; watch && kind < KIND_COUNT; kind++)
-        metrics_sample(out, name, informer_staleness_s(watch->feeds[kind].informer), "resource",
-                       sources[kind].resource, NULL);
+    for (size_t i = 0; watch && i < watch->count; i++)
+        metrics_sample(out, name, informer_staleness_s(watch->feeds[i].informer), "resource",
+                       watch->feeds[i].collection.resource, NULL);
 }

@@ -136,6 +136,11 @@ static void clear(struct object *object)
     job_spec_free(batch->job.spec);
 }
 
+static json_t *templates(const json_t *json)
+{
+    return json_pack("[O*]", json_at(json, "spec.template"));
+}
+
 static struct job *decode(const json_t *json, const struct decoder *decoder)
 {
     const json_t *template = json_at(json, "spec.template");
@@ -251,7 +256,9 @@ const struct job_kind batch_job_kind = {
     .prefix = "/apis/batch/v1",
     .resource = "jobs",
     .noun = "job",
+    .suspend_at = "spec",
     .makes_pods = true,
+    .templates = templates,
     .decode = decode,
     .pod_set_of = pod_set_of,
     .suspend = suspend,

@@ -1,16 +1,70 @@
 #include "andreas/jobs/job.h"
 
+#include <assert.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
+#include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/text.h"
 #include "kinds.h"
 
 const struct job_kind *const job_kinds[] = {&batch_job_kind, &pod_group_kind, NULL};
 
+static_assert(COUNT_OF(job_kinds) <= MAX_JOB_KINDS, "raise MAX_JOB_KINDS");
+
+const struct job_kind *job_kind_of(const json_t *json)
+{
+    const char *api_version = json_text_of(json, "apiVersion"), *name = json_text_of(json, "kind");
+    const struct job_kind *const *kind = job_kinds;
+    while (*kind &&
+           !(text_equal(name, (*kind)->kind) && text_equal(api_version, (*kind)->api_version)))
+        kind++;
+    return *kind;
+}
+
+static bool is_called(const struct job_kind *kind, const char *word)
+{
+    size_t len = strcspn(word, "."), group_len = strcspn(kind->api_version, "/");
+    const char *names[] = {kind->noun, kind->resource, kind->short_name}, *group = word + len;
+    if (*group &&
+        (strlen(++group) != group_len || strncasecmp(group, kind->api_version, group_len) != 0))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i] && strlen(names[i]) == len && strncasecmp(names[i], word, len) == 0)
+            return true;
+    return false;
+}
+
+const struct job_kind *job_kind_called(const char *word)
+{
+    const struct job_kind *const *kind = job_kinds;
+    while (*kind && !is_called(*kind, word))
+        kind++;
+    return *kind;
+}
+
+bool job_names_andreas(const struct job_kind *kind, const json_t *json)
+{
+    json_t *templates = kind->templates(json), *template;
+    size_t index;
+    bool named = false;
+    json_array_foreach (templates, index, template)
+        named |= text_equal(json_text_at(template, "spec.schedulerName"), SCHEDULER_NAME);
+    json_decref(templates);
+    return named;
+}
+
+bool job_is_suspended(const struct job_kind *kind, const json_t *json)
+{
+    return kind->suspend_at && json_true_at(json_at(json, kind->suspend_at), "suspend");
+}
+
 struct job *job_decode(const json_t *json, const struct decoder *decoder)
 {
-    return batch_job_kind.decode(json, decoder);
+    const struct job_kind *kind = job_kind_of(json); /* a list of Jobs names no kinds */
+    return (kind && kind->custom ? kind : &batch_job_kind)->decode(json, decoder);
 }
 
 struct job *job_of(const struct object *object, const struct job *owner, const struct job *last)

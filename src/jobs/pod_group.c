@@ -76,6 +76,11 @@ struct job *pod_group_member(const struct pod *pod, const struct job *owner, con
     return job;
 }
 
+static json_t *templates(const json_t *json)
+{
+    return json_pack("[O*]", json);
+}
+
 static struct job *decode(const json_t *json, const struct decoder *decoder)
 {
     struct pod *pod = pod_decode(json, decoder);
@@ -123,6 +128,8 @@ const struct job_kind pod_group_kind = {
     .prefix = "/api/v1",
     .resource = "pods",
     .noun = "pod",
+    .short_name = "po",
+    .templates = templates,
     .decode = decode,
     .pod_set_of = pod_set_of,
     .run = run,

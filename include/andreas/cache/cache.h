@@ -7,6 +7,7 @@
 #include "andreas/objects/node_health.h"
 
 struct cache;
+struct job_kind;
 
 /* `changed`, which may be NULL, is raised when something that a plan depends on changes. */
 struct cache *cache_new(struct config *config, struct signal_flag *changed);
@@ -29,6 +30,9 @@ void cache_list_begin(struct cache *cache, enum object_kind kind);
 void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json);
 void cache_list_end(struct cache *cache, enum object_kind kind);
 void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json);
+/* A list of KIND_JOB is one of batch Jobs. These are for a list of any kind of job. */
+void cache_job_list_begin(struct cache *cache, const struct job_kind *kind);
+void cache_job_list_end(struct cache *cache, const struct job_kind *kind);
 
 /* From the reply to a read or a write, which may be older or newer than the watch. Returns a
  * reference to the decoded object, or NULL for a Job of another scheduler. */

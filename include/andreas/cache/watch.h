@@ -18,4 +18,6 @@ void watch_write_metrics(struct watch *watch, struct buf *out);
 
 /* Names an object, or with NULL the collection of its kind. It borrows from the object. */
 struct kube_ref watch_ref(enum object_kind kind, const struct object *object);
+/* Its collection. The namespace may be NULL. */
+struct kube_ref watch_kind_ref(const struct job_kind *kind, const char *namespace);
 struct kube_ref watch_job_ref(const struct job *job);

@@ -64,10 +64,15 @@ struct job_kind {
     const char *api_version, *kind; /* "batch/v1", "Job" */
     const char *prefix, *resource;  /* "/apis/batch/v1", "jobs" */
     const char *noun;               /* "job" */
+    const char *short_name;         /* that kubectl also takes, or NULL */
+    bool custom;                    /* it is a CRD's, so a cluster may lack it */
+    const char *suspend_at;         /* the object that has `suspend`, like "spec"; NULL for none */
     /* Its pods are made from a template once it runs. So they can be sized, a ResourceQuota has a
      * say in its start, and a pod that fails or is stopped is made again. */
     bool makes_pods;
 
+    /* A new array of the object's own pod templates, which share their memory with it. */
+    json_t *(*templates)(const json_t *json);
     /* NULL for an object of another scheduler. */
     struct job *(*decode)(const json_t *json, const struct decoder *decoder);
     /* An index into job->pod_sets; -1 if the pod is not the job's. */
@@ -87,8 +92,21 @@ struct job_kind {
     const char *held_selector; /* a field selector for all that it may be holding, or NULL */
 };
 
-/* Ends with NULL. The first is the kind that a bare name means. */
+enum {
+    MAX_JOB_KINDS = 8
+};
+
+/* Ends with NULL. A bare name is looked for in this order: Jobs first, and pods last. */
 extern const struct job_kind *const job_kinds[];
+
+/* The kind that an object or an owner reference states, or NULL. */
+const struct job_kind *job_kind_of(const json_t *json);
+/* The kind that kubectl would take a word like "jobsets" or "Job.batch" for, or NULL. */
+const struct job_kind *job_kind_called(const char *word);
+/* Whether a pod template of the object names andreas as its scheduler. */
+bool job_names_andreas(const struct job_kind *kind, const json_t *json);
+/* Whether its `suspend` is set. */
+bool job_is_suspended(const struct job_kind *kind, const json_t *json);
 
 /* Decodes an object of KIND_JOB; NULL if it is another scheduler's. */
 struct job *job_decode(const json_t *json, const struct decoder *decoder);

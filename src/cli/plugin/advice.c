@@ -92,7 +92,7 @@ static void advise_on_room(const struct adviser *adviser, double now_s)
     if (runtime && strchr(runtime, '='))
         ADVISE(adviser, "List more GPU types in andreas.io/runtime: it may use only those named "
                         "there. `kubectl andreas nodes` shows what is free.");
-    if (adviser->entry->kind != KIND_JOB)
+    if (!adviser->entry->kind->makes_pods)
         return;
     if (status->plan.gpus > 1 && !annotation(adviser, ANNOTATION_PREFIX "gpus"))
         ADVISE(adviser, "If it can run on fewer GPUs, say so with andreas.io/gpus=1-%d.",
@@ -113,7 +113,7 @@ static void advise_on_hold(const struct adviser *adviser)
                             ANNOTATION_PREFIX "hold")
                    ? "--overwrite andreas.io/hold=false"
                    : "andreas.io/hold-");
-    else if (entry->kind == KIND_POD)
+    else if (!entry->kind->makes_pods)
         ADVISE(adviser, "Remove its other scheduling gates.");
     else if (json_int_at(adviser->object, "spec.parallelism", 1) == 0)
         ADVISE(adviser, "Raise its parallelism above 0.");
@@ -152,7 +152,7 @@ static const struct {
 struct names advice_for(const struct entry *entry, const json_t *object, double now_s)
 {
     struct names advice = {0};
-    struct adviser adviser = {entry, object, entry->kind == KIND_JOB ? "job" : "pod", &advice};
+    struct adviser adviser = {entry, object, entry->kind->noun, &advice};
     const struct job_status *status = entry->status;
     if (!entry->status_json || entry->ended || status->nodes.count)
         return advice;

@@ -70,10 +70,13 @@ static void offer_from_cluster(const struct verb *verb, int count, char **words,
                                          .each = offer_name,
                                          .context = typed},
                   NULL, &err);
-    else if (connected && entries_list(&session, KIND_JOB, NULL, &entries, &err) == STATUS_OK)
-        entries_list(&session, KIND_POD, NULL, &entries, &err);
-    for (size_t i = 0; i < entries.count; i++)
-        offer(typed, entries.items[i]->kind == KIND_POD ? "pod/" : "", entries.items[i]->name);
+    else if (connected)
+        entries_list(&session, NULL, &entries, &err);
+    for (size_t i = 0; i < entries.count; i++) {
+        char *title = entry_title(entries.items[i]);
+        offer(typed, "", title);
+        free(title);
+    }
     entries_clear(&entries);
     session_clear(&session);
 }

@@ -1,6 +1,7 @@
 #include "entry.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
@@ -16,13 +17,22 @@ static bool has_ended(const json_t *object)
            object_condition_is(object_condition(object, "Failed"), "True");
 }
 
-struct entry *entry_read(enum object_kind kind, const json_t *object)
+static const char *status_text(const json_t *object)
 {
-    const json_t *pod = kind == KIND_JOB ? json_at(object, "spec.template") : object;
-    const char *text = json_text_of(json_at(object, "metadata.annotations"), STATUS_ANNOTATION);
-    if (!text_equal(json_text_at(pod, "spec.schedulerName"), SCHEDULER_NAME) ||
-        (kind == KIND_POD && !text &&
-         text_equal(json_text_at(object_controller(object), "kind"), "Job")))
+    return json_text_of(json_at(object, "metadata.annotations"), STATUS_ANNOTATION);
+}
+
+/* The kind of the job that it is only a part of, or NULL. */
+static const struct job_kind *whole_of(const json_t *object)
+{
+    const struct job_kind *kind = job_kind_of(object_controller(object));
+    return kind && kind->makes_pods && !status_text(object) ? kind : NULL;
+}
+
+struct entry *entry_read(const struct job_kind *kind, const json_t *object)
+{
+    const char *text = status_text(object);
+    if (!(job_names_andreas(kind, object) || (text && kind->custom)) || whole_of(object))
         return NULL;
     struct entry *entry = MEM_NEW(struct entry, 1);
     *entry = (struct entry){
@@ -56,6 +66,12 @@ void entry_free(void *value)
     json_decref(entry->status_json);
     job_status_free(entry->status);
     free(entry);
+}
+
+char *entry_title(const struct entry *entry)
+{
+    return entry->kind == job_kinds[0] ? mem_string(entry->name)
+                                       : mem_printf("%s/%s", entry->kind->noun, entry->name);
 }
 
 const char *entry_state(const struct entry *entry)
@@ -93,9 +109,9 @@ struct planned_run entry_planned_run(const struct entry *entry)
 
 json_t *entry_to_json(const struct entry *entry, double now_s)
 {
-    json_t *json = json_pack("{ss ss ss ss}", "kind", entry->kind == KIND_JOB ? "Job" : "Pod",
-                             "namespace", entry->namespace, "name", entry->name, "created",
-                             timefmt_utc(entry->created_s).text);
+    json_t *json =
+        json_pack("{ss ss ss ss}", "kind", entry->kind->kind, "namespace", entry->namespace, "name",
+                  entry->name, "created", timefmt_utc(entry->created_s).text);
     json_object_set_new(json, "state", json_string(entry_state(entry)));
     json_object_set_new(json, "atRisk", json_boolean(job_status_is_at_risk(entry->status, now_s)));
     if (entry->status_json)
@@ -107,7 +123,7 @@ json_t *entry_to_json(const struct entry *entry, double now_s)
 }
 
 struct gathering {
-    enum object_kind kind;
+    const struct job_kind *kind;
     struct entries *entries;
 };
 
@@ -119,13 +135,30 @@ static void gather(void *context, const json_t *object)
         *MEM_PUSH(gathering->entries->items, gathering->entries->count) = entry;
 }
 
-enum status entries_list(struct session *session, enum object_kind kind, const char *selector,
-                         struct entries *entries, struct error *err)
+static bool is_unavailable_kind(const struct session *session, const struct job_kind *kind)
 {
-    struct kube_listing listing = {watch_ref(kind, NULL), kind == KIND_POD ? OWN_PODS : NULL,
-                                   selector, gather, &(struct gathering){kind, entries}};
-    listing.collection.namespace = session->namespace;
-    return kube_list(session->api, &listing, NULL, err);
+    return kind->custom &&
+           (session->scope.details.code == 403 || session->scope.details.code == 404);
+}
+
+enum status entries_visit(struct session *session, const struct job_kind *kind,
+                          const char *selector, void (*each)(void *context, const json_t *object),
+                          void *context, struct error *err)
+{
+    struct kube_listing listing = {watch_kind_ref(kind, session->namespace),
+                                   kind->makes_pods ? NULL : OWN_PODS, selector, each, context};
+    enum status status = kube_list(session->api, &listing, NULL, err);
+    return status != STATUS_OK && is_unavailable_kind(session, kind) ? STATUS_OK : status;
+}
+
+enum status entries_list(struct session *session, const char *selector, struct entries *entries,
+                         struct error *err)
+{
+    enum status status = STATUS_OK;
+    for (const struct job_kind *const *kind = job_kinds; *kind && status == STATUS_OK; kind++)
+        status = entries_visit(session, *kind, selector, gather,
+                               &(struct gathering){*kind, entries}, err);
+    return status;
 }
 
 void entries_clear(struct entries *entries)
@@ -134,4 +167,53 @@ void entries_clear(struct entries *entries)
         entry_free(entries->items[i]);
     free(entries->items);
     *entries = (struct entries){0};
+}
+
+const char *entry_split_name(const char *word, const struct job_kind **kind)
+{
+    const char *slash = strchr(word, '/');
+    *kind = NULL;
+    if (!slash)
+        return word;
+    char *called = mem_printf("%.*s", (int)(slash - word), word);
+    *kind = job_kind_called(called);
+    free(called);
+    return *kind ? slash + 1 : NULL;
+}
+
+static enum status fetch(struct session *session, const struct job_kind *kind, const char *name,
+                         json_t **object, struct error *err)
+{
+    struct kube_ref ref = watch_kind_ref(kind, session->namespace);
+    ref.name = name;
+    return kube_get(session->api, &ref, object, err);
+}
+
+static enum status fetch_any(struct session *session, const struct job_kind **kind,
+                             const char *name, json_t **object, struct error *err)
+{
+    for (size_t i = 0; job_kinds[i]; i++) {
+        enum status status = fetch(session, *kind = job_kinds[i], name, object, err);
+        if (status != STATUS_NOT_FOUND && !is_unavailable_kind(session, *kind))
+            return status;
+    }
+    return STATUS_NOT_FOUND;
+}
+
+enum status entry_find(struct session *session, const struct job_kind **kind, const char *name,
+                       json_t **object, struct error *err)
+{
+    enum status status = *kind ? fetch(session, *kind, name, object, err)
+                               : fetch_any(session, kind, name, object, err);
+    if (status == STATUS_NOT_FOUND)
+        return error_set(err, status, "\"%s\" not found in namespace %s", name, session->namespace);
+    for (size_t depth = 0; status == STATUS_OK && depth < MAX_JOB_KINDS && whole_of(*object);
+         depth++) {
+        json_t *part = *object;
+        *object = NULL;
+        status = fetch(session, *kind = whole_of(part),
+                       json_text_or_empty(object_controller(part), "name"), object, err);
+        json_decref(part);
+    }
+    return status;
 }

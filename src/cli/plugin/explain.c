@@ -1,14 +1,12 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "advice.h"
 #include "andreas/base/clock.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-#include "andreas/cache/watch.h"
 #include "columns.h"
 #include "last_warning.h"
 
@@ -95,7 +93,7 @@ static void print_facts(const struct entry *entry, const json_t *warning, double
     struct planned_run planned = entry_planned_run(entry);
     struct columns facts = {0};
     char *nodes = text_of_nodes(&status->nodes, NAMED_NODES);
-    add_fact(&facts, entry->kind == KIND_JOB ? "Job" : "Pod", entry->name);
+    add_fact(&facts, entry->kind->kind, entry->name);
     add_fact(&facts, "Namespace", entry->namespace);
     add_fact(&facts, "State", entry_state(entry));
     add_fact(&facts, "Why", entry->status_json ? status->message : no_status);
@@ -174,65 +172,21 @@ static void explain(struct session *session, const struct entry *entry, const js
     names_clear(&advice);
 }
 
-/* KIND_COUNT for a word that names neither. */
-static enum object_kind kind_called(const char *word, size_t len)
-{
-    static const char *const words[] = {"job", "jobs", "job.batch", "jobs.batch",
-                                        "po",  "pod",  "pods"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strlen(words[i]) == len && strncasecmp(words[i], word, len) == 0)
-            return *words[i] == 'j' ? KIND_JOB : KIND_POD;
-    return KIND_COUNT;
-}
-
-static enum status fetch(struct session *session, enum object_kind kind, const char *name,
-                         json_t **object, struct error *err)
-{
-    struct kube_ref ref = watch_ref(kind, NULL);
-    ref.namespace = session->namespace;
-    ref.name = name;
-    return kube_get(session->api, &ref, object, err);
-}
-
-/* A bare name is a Job's or else a pod's, and a pod that has no status of its own stands for its
- * Job. */
-static enum status find(struct session *session, enum object_kind *kind, const char *name,
-                        json_t **object, struct error *err)
-{
-    enum status status = STATUS_NOT_FOUND;
-    if (*kind != KIND_POD)
-        status = fetch(session, KIND_JOB, name, object, err);
-    if (status == STATUS_NOT_FOUND && *kind != KIND_JOB)
-        status = fetch(session, *kind = KIND_POD, name, object, err);
-    if (status == STATUS_NOT_FOUND)
-        return error_set(err, status, "\"%s\" not found in namespace %s", name, session->namespace);
-    *kind = *kind == KIND_POD ? KIND_POD : KIND_JOB;
-    json_t *pod = *object;
-    const json_t *owner = object_controller(pod);
-    if (*kind == KIND_POD && text_equal(json_text_at(owner, "kind"), "Job") &&
-        !json_text_of(json_at(pod, "metadata.annotations"), STATUS_ANNOTATION)) {
-        *object = NULL;
-        status = fetch(session, *kind = KIND_JOB, json_text_or_empty(owner, "name"), object, err);
-        json_decref(pod);
-    }
-    return status;
-}
-
 static enum status run(struct session *session, struct error *err)
 {
     const struct names *words = &session->operands;
     if (!words->count)
         return session_misuse(session, err, "name a Job or a pod");
-    const char *first = words->items[0], *slash = strchr(first, '/');
-    const char *name = words->count > 1 ? words->items[1] : slash ? slash + 1 : first;
-    size_t kind_len = words->count > 1 || !slash ? strlen(first) : (size_t)(slash - first);
-    enum object_kind kind = name == first ? KIND_COUNT : kind_called(first, kind_len);
-    if (name != first && kind == KIND_COUNT)
+    const struct job_kind *kind = job_kind_called(words->items[0]);
+    const char *name = words->count == 1 ? entry_split_name(words->items[0], &kind)
+                       : kind            ? words->items[1]
+                                         : NULL;
+    if (!name)
         return session_misuse(session, err, "name one Job or pod, as NAME, job/NAME or pod/NAME");
     json_t *object = NULL;
     enum status status = session_connect(session, err);
     if (status == STATUS_OK)
-        status = find(session, &kind, name, &object, err);
+        status = entry_find(session, &kind, name, &object, err);
     struct entry *entry = status == STATUS_OK ? entry_read(kind, object) : NULL;
     if (entry)
         explain(session, entry, object);
@@ -249,7 +203,7 @@ const struct verb verb_explain = {
     "explain",
     " JOB",
     "Says why a job waits or runs where it does, what the next best choice would cost, and what\n"
-    "would make it start sooner. JOB is a name, job/NAME or pod/NAME.",
+    "would make it start sooner. JOB is a name, or KIND/NAME like pod/NAME or jobset/NAME.",
     OPT(NAMESPACE),
     "json",
     2,

@@ -20,8 +20,7 @@ struct entries overdue_list(struct session *session, double now_s)
 {
     struct entries entries = {0};
     struct error err;
-    if (entries_list(session, KIND_JOB, NULL, &entries, &err) != STATUS_OK ||
-        entries_list(session, KIND_POD, NULL, &entries, &err) != STATUS_OK)
+    if (entries_list(session, NULL, &entries, &err) != STATUS_OK)
         print_line(stderr, "Warning: overdue jobs may be missing: %s", err.text);
     size_t kept = 0;
     for (size_t i = 0; i < entries.count; i++) {

@@ -27,7 +27,7 @@ struct screen {
 /* What was last shown of each object of one kind. */
 struct queue_feed {
     struct screen *screen;
-    enum object_kind kind;
+    const struct job_kind *kind;
     struct map shown;  /* struct entry, by UID */
     struct map listed; /* the UIDs in the list under way */
 };
@@ -56,7 +56,9 @@ static void add_row(struct screen *screen, const struct entry *entry)
     bool priced = *planned.gpu_type;
     if (all)
         columns_add(table, "%s", entry->namespace);
-    columns_add(table, "%s%s", entry->kind == KIND_POD ? "pod/" : "", entry->name);
+    char *title = entry_title(entry);
+    columns_add(table, "%s", title);
+    free(title);
     columns_add(table, "%s", entry_state(entry));
     columns_add(table, "%s", cell_shape(&planned, &status->pod_sets).text);
     columns_add(table, "%s", cell_time(planned.start_s).text);
@@ -179,20 +181,22 @@ static void on_list_end(void *context)
 /* Takes over the entries, and runs until a signal ends the process. */
 _Noreturn static void watch(struct screen *screen, const struct entries *entries)
 {
-    struct queue_feed feeds[] = {{.screen = screen, .kind = KIND_JOB},
-                                 {.screen = screen, .kind = KIND_POD}};
-    struct informer *informers[COUNT_OF(feeds)];
-    for (size_t i = 0; i < entries->count; i++) {
-        struct entry *entry = entries->items[i];
-        map_put(&feeds[entry->kind == KIND_POD].shown, entry->uid, entry);
+    struct queue_feed feeds[MAX_JOB_KINDS];
+    struct informer *informers[MAX_JOB_KINDS] = {0};
+    for (size_t i = 0; job_kinds[i]; i++) {
+        const struct job_kind *kind = job_kinds[i];
+        feeds[i] = (struct queue_feed){.screen = screen, .kind = kind};
+        for (size_t e = 0; e < entries->count; e++)
+            if (entries->items[e]->kind == kind)
+                map_put(&feeds[i].shown, entries->items[e]->uid, entries->items[e]);
     }
-    for (size_t i = 0; i < COUNT_OF(feeds); i++) {
+    for (size_t i = 0; job_kinds[i]; i++) {
         struct informer_options options = {
-            .collection = watch_ref(feeds[i].kind, NULL),
-            .field_selector = feeds[i].kind == KIND_POD ? OWN_PODS : NULL,
+            .collection = watch_kind_ref(job_kinds[i], screen->session->namespace),
+            .field_selector = job_kinds[i]->makes_pods ? NULL : OWN_PODS,
             .label_selector = screen->session->values[OPT_SELECTOR],
+            .optional = job_kinds[i]->custom,
             .sink = {on_list_begin, on_upsert, on_list_end, on_remove, &feeds[i]}};
-        options.collection.namespace = screen->session->namespace;
         informers[i] = informer_start(screen->session->client, &options);
     }
     for (bool was_stale = false;;) {
@@ -259,9 +263,7 @@ static enum status run(struct session *session, struct error *err)
     const char *selector = session->values[OPT_SELECTOR];
     enum status status = session_connect(session, err);
     if (status == STATUS_OK)
-        status = entries_list(session, KIND_JOB, selector, &entries, err);
-    if (status == STATUS_OK)
-        status = entries_list(session, KIND_POD, selector, &entries, err);
+        status = entries_list(session, selector, &entries, err);
     if (status == STATUS_OK)
         status = check_names(session, &entries, err);
     if (status == STATUS_OK) {
