@@ -29,6 +29,9 @@ config: {}
 
 # Files to put beside the configuration, by name:  --set-file 'configFiles.prices\.csv=prices.csv'
 configFiles: {}
+# Runs `andreas config check` in a Job first, so that a bad configuration fails the install or
+# upgrade and changes nothing. That Job mounts extraVolumes too.
+checkConfig: true
 
 logLevel: info
 # Report what would be done, and change nothing. The webhooks are left out.

@@ -82,7 +82,8 @@ class Sandbox:
     def _start(self) -> None:
         self.plane.start()
         Watch(self.api, path("pods"), self._pod_changed, self._pod_deleted, self._closed)
-        self.api.create(nodes.node(nodes.SYSTEM_NODE, None, taints=[nodes.SYSTEM_TAINT]))
+        system_node = nodes.node(nodes.SYSTEM_NODE, None, taints=[nodes.SYSTEM_TAINT])
+        self.api.create(merge(system_node, {"status": self.system.endpoint}))
         self.create_namespace(NAMESPACE, {"pod-security.kubernetes.io/enforce": "restricted"})
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from .api import Json, Watch, path
 from .container import Container
 from .control_plane import NAMESPACE, ControlPlane
+from .log_server import LogServer
 from .pod_status import PodStatus
 from .process import HOST, Ports
 from .service import Forwarder
@@ -180,7 +181,9 @@ class LocalPod:
         arg = re.sub(r"(?<=--secure-port=)\d+", lambda match: str(self.port(match[0])), arg)
         arg = re.sub(rf"([\w-]+)\.{NAMESPACE}\.svc", lambda m: self._node.addresses[m[1]], arg)
         for mount in spec.get("volumeMounts", []):
-            arg = arg.replace(f"={mount['mountPath']}/", f"={self._folder / mount['name']}/")
+            arg = re.sub(
+                f"(^|(?<==)){mount['mountPath']}/", f"{self._folder / mount['name']}/", arg
+            )
         return arg
 
     def _scheduler_args(self, args: list[str], kubeconfig: Path) -> list[str]:
@@ -212,6 +215,8 @@ class SystemNode:
         self.images: dict[str, str] = {}  # the programs of images that are not this build
         self._sources: dict[str, tuple[str, str]] = {}
         self._forwarders: dict[str, list[Forwarder]] = {}
+        self._log_port = ports.take()
+        self._logs = LogServer(self._log_port, plane.cert, plane.key, self._read_log)
         for resource in ("configmaps", "secrets"):
             changed = partial(self._source_changed, resource)
             Watch(plane.api, path(resource, NAMESPACE), changed, self._source_deleted, closed)
@@ -221,6 +226,20 @@ class SystemNode:
     @property
     def containers(self) -> list[Container]:
         return [each for pod in list(self.pods.values()) for each in pod.containers.values()]
+
+    @property
+    def endpoint(self) -> Json:
+        """The part of the Node's status that tells the API server where to ask for logs."""
+        return {
+            "addresses": [{"type": "InternalIP", "address": HOST}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self._log_port}},
+        }
+
+    def _read_log(self, pod: str, container: str) -> str | None:
+        for each in reversed(list(self.pods.values())):
+            if each.name == pod and container in each.containers:
+                return each.containers[container].output()
+        return None
 
     def pod_changed(self, manifest: Json) -> None:
         uid = manifest["metadata"]["uid"]
@@ -251,6 +270,7 @@ class SystemNode:
             container.stop(grace_s=20)
         for uid in list(self._forwarders):
             self._service_deleted(uid)
+        self._logs.close()
 
     def _source_changed(self, resource: str, manifest: Json) -> None:
         decode = base64.b64decode if resource == "secrets" else str.encode

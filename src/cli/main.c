@@ -21,6 +21,7 @@ static const struct command {
 
     /* The service */
     {"serve", command_serve, "run the extender, the planner and the webhooks"},
+    {"config", command_config, "check a configuration file, as serve would read it"},
 
     /* Offline tools */
     {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},

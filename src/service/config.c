@@ -25,7 +25,7 @@ static uint64_t digest_series(const struct service *service)
     return digest;
 }
 
-static void warn_of_free_pools(const struct config *config)
+void service_warn_of_config(const struct config *config)
 {
     for (size_t i = 0; i < config->pool_count; i++) {
         struct node *node = node_of_pool(&config->pools[i], config);
@@ -48,7 +48,7 @@ enum status service_load_config(struct service *service, struct error *err)
     if (status == STATUS_OK) {
         config_drop(service->config);
         service->config = config;
-        warn_of_free_pools(config);
+        service_warn_of_config(config);
     }
     return status;
 }

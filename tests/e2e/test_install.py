@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from deploy.sandbox.cluster import CHART, RELEASE
+from deploy.sandbox.wait import SandboxError
 from harness import NAMESPACE, V100, ClusterTest, JobStream, job, node, path, pod, run
 
 
@@ -64,6 +65,27 @@ class InstallTest(ClusterTest):
             self.finish(ended.pod)
             self.wait(lambda e=ended: e.end and self.running(), "the next to run")
         self.assertEqual({r.job or r.pod for r in self.runs()}, {"running", "queued", "gated"})
+
+    def test_a_bad_configuration_fails_the_install_or_upgrade_and_changes_nothing(self):
+        def refused(config, message):
+            with self.assertRaisesRegex(SandboxError, message):
+                self.upgrade({"config": config}, wait=False)
+
+        def configuration():
+            return self.api.find(path("configmaps", NAMESPACE, f"{RELEASE}-config"))
+
+        self.create(node("gpu", V100, 1))
+        refused({"energy": {"pue": 0.5}}, r"config.yaml:\d+: energy.pue: ")
+        self.assertIsNone(configuration())
+        self.install()
+        before, replicas = configuration(), self.replicas
+
+        refused({"energy": {"tariff": {"file": "absent.csv"}}}, "absent.csv: No such file")
+        self.assertEqual((configuration(), self.replicas), (before, replicas))
+        self.create(job("train"))
+        self.wait_running("train")
+        self.install(config={"energy": {"pue": 1.5}})
+        self.assertIn("pue: 1.5", configuration()["data"]["config.yaml"])
 
     def test_the_first_job_of_the_notes_runs(self):
         self.create(node("gpu", V100, 1))

@@ -75,6 +75,10 @@ securityContext:
 {{- end }}
 {{- end }}
 
+{{- define "andreas.configFiles" -}}
+{{ toYaml (merge (dict "config.yaml" (printf "%s\n" (toYaml .Values.config))) .Values.configFiles) }}
+{{- end }}
+
 {{- define "andreas.schedulerConfig" -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration

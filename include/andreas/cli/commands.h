@@ -7,6 +7,7 @@ enum {
 };
 
 int command_serve(int argc, char **argv);
+int command_config(int argc, char **argv);
 
 /* queue, explain, estimate, nodes, teams, report and export */
 int command_plugin(int argc, char **argv);

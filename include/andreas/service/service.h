@@ -1,6 +1,7 @@
 /* The running service: everything that `andreas serve` starts, wired together. */
 #pragma once
 
+#include "andreas/config/config.h"
 #include "andreas/kube/client.h"
 
 struct serve_flags {
@@ -25,3 +26,6 @@ enum status service_start(const struct serve_flags *flags, struct service **out,
 void service_tend(struct service *service);
 /* Frees it. */
 void service_stop(struct service *service);
+
+/* Logs what a valid configuration says but is unlikely to mean. */
+void service_warn_of_config(const struct config *config);
