@@ -2,7 +2,7 @@
 
 KUBERNETES_VERSIONS := 1.30 1.31 1.32 1.33 1.34
 
-.PHONY: test test-lint test-e2e test-matrix test-faults test-soak test-upgrade
+.PHONY: test test-lint test-e2e test-matrix test-faults test-soak test-upgrade test-upstream
 
 test:
 	@deploy/setup test
@@ -27,6 +27,13 @@ test-matrix: all build/asan/andreas
 test-faults test-soak: test-%: all
 	@deploy/setup sandbox
 	@tests/e2e/run --long long_$*
+
+# Against other projects' real CRDs and controllers. UPSTREAM names the folder of their checkouts.
+test-upstream: all build/asan/andreas
+	@test -d "$(UPSTREAM)" || { echo "set UPSTREAM as tests/e2e/README.md describes"; exit 1; }
+	@deploy/setup test
+	@UPSTREAM=$(UPSTREAM) ANDREAS_BINARY=build/asan/andreas \
+		tests/e2e/run --long $(or $(TESTS),long_upstream)
 
 # Upgrades from the last release. RELEASED names a checkout of it that is built already.
 RELEASED_COMMIT := 185056a
