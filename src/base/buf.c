@@ -48,6 +48,12 @@ void buf_printf(struct buf *buf, const char *format, ...)
     }
 }
 
+void buf_printable(struct buf *buf, const char *text)
+{
+    for (; *text; text++)
+        buf_add(buf, (unsigned char)*text < ' ' ? "?" : text, 1);
+}
+
 void buf_json_string(struct buf *buf, const char *text)
 {
     buf_add(buf, "\"", 1);

@@ -6,14 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <csv.h>
-#include <glib.h>
 
 #include "andreas/base/file.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/base/text_file.h"
+#include "csv_dialect.h"
 
 enum {
     HEADER_WITHIN_ROWS = 100,
@@ -91,32 +91,6 @@ static struct splitter split(const char *text, char separator, size_t max_rows)
     return splitter;
 }
 
-/* GLib's decoder takes the host's byte order. Unlike iconv it loads no module at run time. */
-static char *from_utf16(const char *bytes, size_t len, bool swapped)
-{
-    gunichar2 *units = mem_copy(bytes, len, 1);
-    if (swapped)
-        swab(bytes, units, (ssize_t)len);
-    glong read = 0;
-    char *text = g_utf16_to_utf8(units, (glong)(len / 2), &read, NULL, NULL);
-    free(units);
-    if (2 * (size_t)read == len)
-        return text;
-    free(text);
-    return NULL;
-}
-
-/* NULL if it is not text. */
-static char *to_utf8(const char *bytes, size_t len)
-{
-    gunichar2 mark = 0;
-    if (len >= sizeof mark)
-        memcpy(&mark, bytes, sizeof mark);
-    if (mark == 0xfeff || mark == 0xfffe)
-        return from_utf16(bytes, len, mark == 0xfffe);
-    return memchr(bytes, '\0', len) ? NULL : g_strndup(bytes, len);
-}
-
 /* The header */
 
 static bool is_significant(char c)
@@ -153,7 +127,6 @@ int table_column(const struct table_row *header, const char *names)
 /* The row that is most like the header, under any separator. */
 struct dialect_try {
     char separator;
-    size_t row;
     int line;
     size_t found; /* of the columns asked for */
     size_t width;
@@ -181,7 +154,6 @@ static struct dialect_try find_header(const char *text, const struct table_heade
         for (size_t i = 0; i < top.count; i++) {
             struct dialect_try next = judge(&top.rows[i], header);
             next.separator = *separator;
-            next.row = i;
             if (best.complete ? next.complete && next.width > best.width
                               : next.complete || next.found > best.found)
                 best = next;
@@ -209,6 +181,17 @@ static enum status no_header(const char *name, const struct dialect_try *best,
         error_format(err, "%s: no header row with %s", name, buf_string(&wanted));
     buf_clear(&wanted);
     return STATUS_INVALID;
+}
+
+enum status table_find_dialect(const char *name, const char *text,
+                               const struct table_header *header, struct table_dialect *out,
+                               struct error *err)
+{
+    if (!text[strspn(text, " \t\r\n")])
+        return error_set(err, STATUS_INVALID, "%s: the file is empty", name);
+    struct dialect_try best = find_header(text, header);
+    *out = (struct table_dialect){best.separator, best.line};
+    return best.complete ? STATUS_OK : no_header(name, &best, header, err);
 }
 
 /* Numbers */
@@ -298,6 +281,14 @@ enum status table_int(const struct table *table, const struct table_row *row, in
     return STATUS_OK;
 }
 
+bool table_count(const char *text, double *out)
+{
+    double as_point = -1, as_comma = -1;
+    unsigned marks = readings(text, &as_point, &as_comma);
+    *out = fmax(as_point, as_comma);
+    return marks && *out >= 0 && *out == floor(*out);
+}
+
 /* Tables */
 
 const char *table_cell(const struct table_row *row, int column)
@@ -328,8 +319,11 @@ static struct table_row numbered_header(const struct table_row *rows, size_t cou
     return header;
 }
 
-static void take_rows(struct table *table, struct splitter *all, size_t header_row, bool absent)
+static void take_rows(struct table *table, struct splitter *all, int header_line, bool absent)
 {
+    size_t header_row = 0;
+    while (all->rows[header_row].line < header_line)
+        header_row++;
     struct table_row *last = &all->rows[all->count - 1];
     if (all->count > header_row + 1 && table_column(last, "total|totals|grand total|sum") == 0)
         row_clear(&all->rows[--all->count]);
@@ -348,8 +342,8 @@ static void take_rows(struct table *table, struct splitter *all, size_t header_r
     table->rows = memmove(all->rows, all->rows + first, table->row_count * sizeof *last);
 }
 
-static enum status check_header(const struct table *table, const struct table_header *header,
-                                struct error *err)
+enum status table_check_header(const struct table *table, const struct table_header *header,
+                               struct error *err)
 {
     const struct table_row *row = &table->header;
     if (row->count > MAX_COLUMNS)
@@ -360,12 +354,13 @@ static enum status check_header(const struct table *table, const struct table_he
             if (strcasecmp(row->cells[i], row->cells[first]) == 0)
                 return table_fail(table, row, (int)i, err, "appears twice; remove or rename one");
     }
-    return table->row_count ? STATUS_OK
-                            : table_fail(table, row, -1, err, "no rows below the header");
+    return STATUS_OK;
 }
 
 static enum status survey_rows(struct table *table, struct error *err)
 {
+    if (!table->row_count)
+        return table_fail(table, &table->header, -1, err, "no rows below the header");
     for (const struct table_row *row = table->rows; row < table->rows + table->row_count; row++) {
         if (row->count > table->header.count)
             return table_fail(table, row, -1, err,
@@ -387,17 +382,15 @@ static enum status survey_rows(struct table *table, struct error *err)
 static enum status parse_text(const char *name, const char *text, const struct table_header *header,
                               struct table *out, struct error *err)
 {
-    if (!text[strspn(text, " \t\r\n")])
-        return error_set(err, STATUS_INVALID, "%s: the file is empty", name);
-    struct dialect_try best = find_header(text, header);
-    if (!best.complete)
-        return no_header(name, &best, header, err);
-    struct splitter all = split(text, best.separator, (size_t)-1);
+    struct table_dialect dialect;
+    if (table_find_dialect(name, text, header, &dialect, err) != STATUS_OK)
+        return STATUS_INVALID;
+    struct splitter all = split(text, dialect.separator, (size_t)-1);
     out->name = mem_string(name);
-    take_rows(out, &all, best.row, header->absent);
+    take_rows(out, &all, dialect.header_line, header->absent);
     if (all.unclosed_quote)
         return table_fail(out, &all.current, -1, err, "a quote is never closed");
-    enum status st = check_header(out, header, err);
+    enum status st = table_check_header(out, header, err);
     return st == STATUS_OK ? survey_rows(out, err) : st;
 }
 
@@ -405,12 +398,13 @@ enum status table_parse(const char *name, const char *bytes, size_t len,
                         const struct table_header *header, struct table *out, struct error *err)
 {
     *out = (struct table){0};
-    char *text = to_utf8(bytes, len);
-    if (!text)
-        return error_set(err, STATUS_INVALID, "%s: not a text file; save it as CSV in UTF-8", name);
-    enum status st =
-        parse_text(name, text + (text_starts(text, "\ufeff") ? 3 : 0), header, out, err);
-    free(text);
+    struct buf text = {0};
+    enum status st = STATUS_INVALID;
+    if (text_decode(bytes, len, &text))
+        st = parse_text(name, buf_string(&text), header, out, err);
+    else
+        error_format(err, "%s: not a text file; save it as CSV in UTF-8", name);
+    buf_clear(&text);
     if (st != STATUS_OK)
         table_clear(out);
     return st;

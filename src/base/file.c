@@ -40,6 +40,13 @@ enum status file_read(const char *path, size_t max_bytes, struct buf *out, struc
     return st;
 }
 
+bool file_is_same(const char *path, const char *other)
+{
+    struct stat a, b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 enum status file_write(const char *path, const struct buf *contents, struct error *err)
 {
     bool standard = text_equal(path, "-");

@@ -24,6 +24,7 @@ static const struct command {
     {"config", command_config, "check a configuration file, as serve would read it"},
 
     /* Offline tools */
+    {"import", command_import, "turn a Slurm or Kubernetes history into a workload for simulate"},
     {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},
     {"generate", command_generate, "write a synthetic workload for simulate"},
 

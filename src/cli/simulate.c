@@ -1,11 +1,14 @@
+#include "simulate.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "andreas/base/clock.h"
+#include <glib.h>
+
 #include "andreas/base/file.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
@@ -13,9 +16,8 @@
 #include "andreas/cli/commands.h"
 #include "andreas/sim/report.h"
 #include "andreas/ui/report_html.h"
+#include "progress.h"
 #include "simulate_change.h"
-
-#define PROGRESS_EVERY_S 0.5
 
 static const char usage[] =
     "Usage: andreas simulate INSTANCE.json [FLAGS]\n"
@@ -78,8 +80,7 @@ struct arguments {
 struct progress_bar {
     const char *policy;
     size_t jobs;
-    double due_s;
-    bool shown;
+    struct progress_line line;
 };
 
 static bool parse_seed(const char *text, uint64_t *seed)
@@ -216,25 +217,20 @@ static enum status change(struct instance *instance, const struct arguments *arg
 static void show_progress(void *context, size_t finished_jobs)
 {
     struct progress_bar *progress = context;
-    if (clock_steady_s() < progress->due_s)
-        return;
-    fprintf(stderr, "\r%s: %zu of %zu jobs finished", progress->policy, finished_jobs,
-            progress->jobs);
-    progress->due_s = clock_steady_s() + PROGRESS_EVERY_S;
-    progress->shown = true;
+    progress_line_show(&progress->line, "%s: %zu of %zu jobs finished", progress->policy,
+                       finished_jobs, progress->jobs);
 }
 
 static enum status replay(const struct instance *instance, struct sim_options options,
                           enum policy policy, struct sim_result *out, struct error *err)
 {
     struct progress_bar progress = {policy_name(policy), instance->job_count,
-                                    clock_steady_s() + PROGRESS_EVERY_S, false};
+                                    progress_line_start()};
     options.policy = policy;
-    options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+    options.progress = progress.line.terminal ? show_progress : NULL;
     options.context = &progress;
     enum status status = sim_run(instance, &options, out, err);
-    if (progress.shown)
-        fputs("\r\033[K", stderr);
+    progress_line_end(&progress.line);
     return status;
 }
 
@@ -316,9 +312,34 @@ static int run(const char *path, const struct arguments *args)
     return status != STATUS_OK;
 }
 
+static struct arguments usual_arguments(void)
+{
+    return (struct arguments){.options.seed = 1, .settings = {NAN, NAN, NAN, NAN, NAN}};
+}
+
+enum status simulate_with_report(struct instance *instance, const char *path, struct error *err)
+{
+    struct arguments args = usual_arguments();
+    args.report = path;
+    return simulate(instance, &args, err);
+}
+
+char *simulate_command_line(int argc, char **argv)
+{
+    struct buf line = {0};
+    buf_text(&line, "andreas");
+    for (int i = 0; i < argc; i++) {
+        char *quoted = g_shell_quote(argv[i]);
+        bool plain = *argv[i] && !strpbrk(argv[i], " \t\n\"'`$&|;<>()*?[]{}#~!\\");
+        buf_printf(&line, " %s", plain ? argv[i] : quoted);
+        free(quoted);
+    }
+    return buf_take(&line);
+}
+
 int command_simulate(int argc, char **argv)
 {
-    struct arguments args = {.options.seed = 1, .settings = {NAN, NAN, NAN, NAN, NAN}};
+    struct arguments args = usual_arguments();
     int exit_status = parse_arguments(argc, argv, &args);
     if (exit_status < 0)
         exit_status = run(argv[optind], &args);

@@ -39,7 +39,7 @@ enum status simulate_change_price(struct instance *instance, const char *price, 
     return STATUS_OK;
 }
 
-static void set_prices(struct instance *instance, const struct prices *prices)
+void simulate_change_prices(struct instance *instance, const struct prices *prices)
 {
     double last_s = 0;
     for (size_t j = 0; j < instance->job_count; j++) {
@@ -66,13 +66,17 @@ static enum status apply_energy(struct instance *instance, const json_t *documen
     char *path = mem_string(source->name);
     struct prices *prices = prices_read(&energy, dirname(path));
     fields_number(&energy, "pue", 1, 100, &instance->pue);
-    fields_raw(&energy, "currency");
+    const char *currency = fields_text(&energy, "currency", NULL);
+    if (currency) {
+        free(instance->currency);
+        instance->currency = mem_string(currency);
+    }
     fields_done(&energy);
     if (instance->start_unix_s == 0 && (fields_raw(&energy, "tariff") || prices_file(prices, 0)))
         fields_fail(&energy, "tariff",
                     "needs the date of the instance's time 0; add --start 2026-01-05T00:00:00Z");
     if (source->status == STATUS_OK)
-        set_prices(instance, prices);
+        simulate_change_prices(instance, prices);
     prices_free(prices);
     free(path);
     return source->status;

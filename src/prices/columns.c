@@ -45,7 +45,7 @@ bool price_columns_is_data(const struct table_row *row)
 {
     struct stamp stamp;
     for (size_t i = 0; i + 1 < row->count; i++)
-        if (is_date(row->cells[i], &stamp) || (!i && stamp_parse_number(row->cells[i], &stamp)))
+        if (is_date(row->cells[i], &stamp) || (!i && stamp_parse_number(row->cells[i], 60, &stamp)))
             return true;
     return false;
 }
@@ -60,7 +60,7 @@ static int time_score(const char *name, const char *cell)
 {
     struct stamp stamp;
     bool named = stamp_has_word(name, TIME_WORDS) || text_equal(name, "1");
-    if (!is_date(cell, &stamp) && !(named && stamp_parse_number(cell, &stamp)))
+    if (!is_date(cell, &stamp) && !(named && stamp_parse_number(cell, 60, &stamp)))
         return 0;
     bool is_start = stamp_has_word(name, START_WORDS);
     if (!is_start && stamp_has_word(name, "updated|update|created|published"))
@@ -111,7 +111,7 @@ static enum status find_time(const struct table *table, const char *name, struct
     const struct table_row *row = &table->rows[out->first_row];
     struct stamp stamp;
     if ((is_date(row->cells[out->time], &stamp) ||
-         stamp_parse_number(row->cells[out->time], &stamp)) &&
+         stamp_parse_number(row->cells[out->time], 60, &stamp)) &&
         !stamp.has_clock) {
         find_clock(table, out);
         int period = table_column(&table->header, "period|settlement period");
@@ -161,7 +161,7 @@ static enum status find_marks(const struct table *table, struct price_columns *o
     const char *cell = table_cell(row, column);
     struct stamp stamp = {.has_clock = true};
     if (!out->numbers_hours && !is_date(cell, &stamp) && !stamp_parse_clock(cell, &stamp))
-        stamp_parse_number(cell, &stamp);
+        stamp_parse_number(cell, 60, &stamp);
     char *name = describe(table, out, column), *values = describe(table, out, out->value);
     /* The names of Australia's market. Britain's SettlementDate has no time of day. */
     bool is_australian =

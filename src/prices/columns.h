@@ -2,7 +2,7 @@
 #pragma once
 
 #include "andreas/base/csv.h"
-#include "stamp.h"
+#include "andreas/prices/stamp.h"
 #include "unit.h"
 
 struct price_columns {

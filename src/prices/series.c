@@ -89,7 +89,7 @@ static enum status read_start(const struct series_reader *reader, enum date_orde
     const char *text = table_cell(row, columns->time), *clock = table_cell(row, columns->clock);
     struct stamp stamp, of_day = {0};
     double instants[2];
-    if (!stamp_parse(text, order, &stamp) && !stamp_parse_number(text, &stamp))
+    if (!stamp_parse(text, order, &stamp) && !stamp_parse_number(text, 60, &stamp))
         return table_fail(reader->table, row, columns->time, err,
                           "\"%.60s\" is not a time like 2026-01-31T13:00:00Z or 31.01.2026 13:00",
                           text);

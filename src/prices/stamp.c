@@ -1,4 +1,4 @@
-#include "stamp.h"
+#include "andreas/prices/stamp.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -211,7 +211,7 @@ bool stamp_parse(const char *text, enum date_order order, struct stamp *out)
     return !*text || (starts_interval_end(text) && !bad_offset);
 }
 
-bool stamp_parse_number(const char *text, struct stamp *out)
+bool stamp_parse_number(const char *text, double step_s, struct stamp *out)
 {
     static const double spreadsheet_days_at_1970 = 25569;
     double number = 0;
@@ -222,7 +222,7 @@ bool stamp_parse_number(const char *text, struct stamp *out)
     if (number >= 1e9 && number < 7e9)
         *out = (struct stamp){number, {ZONE_FIXED, 0}, .has_clock = true};
     else if (number >= 36526 && number < 73051) /* the years 2000 to 2099 */
-        *out = (struct stamp){round((number - spreadsheet_days_at_1970) * 1440) * 60,
+        *out = (struct stamp){round((number - spreadsheet_days_at_1970) * DAY_S / step_s) * step_s,
                               {ZONE_UNSTATED, 0},
                               .has_clock = number != floor(number)};
     else

@@ -8,7 +8,7 @@
 
 #include "andreas/base/text.h"
 #include "andreas/prices/series.h"
-#include "stamp.h"
+#include "andreas/prices/stamp.h"
 
 #define SHORT_HUNDREDTHS "c|p|ct|gr"
 #define HUNDREDTHS                                                                                 \

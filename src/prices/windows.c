@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "andreas/base/mem.h"
-#include "stamp.h"
+#include "andreas/prices/stamp.h"
 
 enum {
     DAY_MINUTES = 24 * 60,

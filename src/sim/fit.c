@@ -88,6 +88,11 @@ static bool config_fits(const struct instance *instance, const struct snapshot_c
     return last < OBSTACLE_PACKING || config->pod_set_count == 1 || planner_packs(instance, config);
 }
 
+bool instance_can_hold(const struct instance *instance, const struct snapshot_config *config)
+{
+    return config_fits(instance, config, OBSTACLE_PACKING);
+}
+
 static bool quotas_admit(const struct instance *instance, const struct instance_job *job,
                          const struct snapshot_config *config)
 {

@@ -163,7 +163,7 @@ const struct format_table format_job = {
     },
     (const struct rule[]){
         {"epochs", .low = 1e-9, .high = 1e15, .presence = KEY_REQUIRED},
-        {"actual_factor", .low = 1e-6, .high = 1e6},
+        {"actual_factor", .low = 1e-12, .high = 1e6},
         {"lost_at_stop_s", SECONDS},
         {0},
     },

@@ -157,6 +157,14 @@ struct snapshot_config *instance_job_configs(const struct instance *instance,
     return configs;
 }
 
+/* To the microsecond, so that a job that ended as another began does not overlap it. */
+double instance_recorded_end_s(const struct instance *instance, const struct instance_job *job)
+{
+    double run_s =
+        job->epochs * job->actual_factor * instance->workloads[job->workload].configs->run.median_s;
+    return job->recorded_start_s + fmax(round(run_s * 1e6), 1) / 1e6;
+}
+
 const struct snapshot_job_status *instance_job_status(const struct instance_job *job)
 {
     static const struct snapshot_job_status fresh;
@@ -190,6 +198,7 @@ void instance_job_clear(struct instance_job *job)
 {
     free((void *)job->spec.name);
     free(job->user);
+    free(job->recorded_nodes);
     free((void *)job->spec.quotas);
     if (job->status)
         free((void *)job->status->nodes);
@@ -210,8 +219,21 @@ static void clear_teams(struct instance *instance)
     free(instance->reservations);
 }
 
+static void free_history(struct instance_history *history)
+{
+    if (!history)
+        return;
+    free(history->command);
+    free(history->time_zone);
+    names_clear(&history->warnings);
+    names_clear(&history->assumptions);
+    names_clear(&history->left_out);
+    free(history);
+}
+
 void instance_clear(struct instance *instance)
 {
+    free_history(instance->history);
     clear_teams(instance);
     for (size_t t = 0; t < instance->type_count; t++) {
         free(instance->types[t].name);
@@ -234,6 +256,7 @@ void instance_clear(struct instance *instance)
         instance_job_clear(&instance->jobs[j]);
     free(instance->name);
     free(instance->source);
+    free(instance->currency);
     tariff_clear(&instance->tariff);
     free(instance->types);
     free(instance->nodes);

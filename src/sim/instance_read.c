@@ -10,6 +10,7 @@
 #include "andreas/base/text.h"
 #include "andreas/base/timefmt.h"
 #include "format.h"
+#include "history_format.h"
 #include "parts.h"
 #include "teams_format.h"
 
@@ -515,6 +516,8 @@ static void read_job(struct instance_reader *reader, struct fields *item, size_t
     teams_read_job(item, reader->instance, &reader->teams, &job->spec);
     if (fields_raw(item, "status") && ok(reader))
         read_job_status(reader, item, job);
+    if (ok(reader))
+        history_read_job(item, reader->instance, &reader->nodes, job);
     fields_done(item);
     for (size_t c = 0; ok(reader) && c < reader->instance->workloads[workload].config_count; c++) {
         double run_s = job->epochs * reader->instance->workloads[workload].configs[c].run.median_s;
@@ -557,6 +560,9 @@ static void read_document(struct instance_reader *reader, const json_t *document
     const char *start = fields_text(&root, "start_time", NULL);
     if (start && !timefmt_parse_time(start, &instance->start_unix_s))
         fields_fail(&root, "start_time", "must be a time like 2026-01-05T00:00:00Z");
+    const char *currency = fields_text(&root, "currency", NULL);
+    instance->currency = currency ? mem_string(currency) : NULL;
+    history_read_head(&root, instance);
     read_prices(reader, &root);
     instance->pue = required_number(&root, "pue", 0.01, 100);
     fields_number(&root, "restart_s", 0, FORMAT_MAX_TIME_S, &instance->restart_s);

@@ -137,6 +137,8 @@ static void renumber_node_sets(const struct resizing *resizing)
 
 static void renumber_job(const struct resizing *resizing, struct instance_job *job)
 {
+    free(job->recorded_nodes);
+    job->recorded_nodes = NULL;
     int *nodes = (int *)instance_job_status(job)->nodes;
     if (!nodes)
         return;

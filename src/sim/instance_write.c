@@ -8,6 +8,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/timefmt.h"
 #include "format.h"
+#include "history_format.h"
 #include "parts.h"
 #include "teams_format.h"
 
@@ -362,6 +363,8 @@ static void write_job(struct instance_writer *writer, size_t index)
     put_unless_empty(item, "quotas", quotas);
     if (job->status)
         put_unless_empty(item, "status", job_status_json(instance, job));
+    if (instance->history)
+        json_object_set_new(item, "recorded", history_job_json(instance, job));
     write_line(writer, NULL, item);
 }
 
@@ -383,6 +386,10 @@ static void write_head(const struct instance_writer *writer)
         write_key(writer, "source", json_mended_string(instance->source));
     if (instance->start_unix_s != 0)
         write_key(writer, "start_time", json_string(timefmt_utc(instance->start_unix_s).text));
+    if (instance->history)
+        write_key(writer, "history", history_head_json(instance->history));
+    if (instance->currency)
+        write_key(writer, "currency", json_mended_string(instance->currency));
     write_prices(writer);
     write_key(writer, "pue", format_number(instance->pue));
     write_key(writer, "restart_s", format_number(instance->restart_s));

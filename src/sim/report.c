@@ -4,12 +4,6 @@
 
 #include "andreas/base/json.h"
 
-static void add_printable(struct buf *out, const char *text)
-{
-    for (; *text; text++)
-        buf_add(out, (unsigned char)*text < ' ' ? "?" : text, 1);
-}
-
 static double within_bound(const struct report *report, const struct sim_result *result)
 {
     size_t jobs = report->instance->job_count;
@@ -82,7 +76,7 @@ static void add_teams_text(const struct instance *instance, const struct sim_res
                    team->cost.delay, team->late_jobs,
                    team->total_wait_s / (double)team->jobs / SECONDS_PER_HOUR,
                    team->longest_wait_s / SECONDS_PER_HOUR, team->gpu_seconds / SECONDS_PER_HOUR);
-        add_printable(out, t ? team_name(instance, t) : "(none)");
+        buf_printable(out, t ? team_name(instance, t) : "(none)");
         buf_text(out, "\n");
     }
 }
@@ -109,7 +103,7 @@ static json_t *teams_json(const struct instance *instance, const struct sim_resu
 void report_text(const struct report *report, struct buf *out)
 {
     const struct instance *instance = report->instance;
-    add_printable(out, instance->name);
+    buf_printable(out, instance->name);
     buf_printf(out, ": %zu jobs on %zu nodes\n\n", instance->job_count, instance->node_count);
     bool delays = false, predicted = false, rents = has_rent(instance);
     for (size_t j = 0; j < instance->job_count; j++) {

@@ -6,7 +6,7 @@ SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid
 
 # One at a time, since they measure the wall clock. A missed target does not stop the rest.
 bench:
-	@for name in $(SERVICE_BENCHMARKS); do \
+	@for name in $(SERVICE_BENCHMARKS) rows month; do \
 		$(MAKE) --no-print-directory bench-$$name || failed="$$failed $$name"; done; \
 	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 

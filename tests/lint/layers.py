@@ -23,6 +23,7 @@ LAYERS = {
     "predict": "config",
     "objects": "predict",
     "jobs": "objects",
+    "history": "objects sim",
     "cache": "jobs kube",
     "http": "",
     "extender": "cache http",

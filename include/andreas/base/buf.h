@@ -14,6 +14,9 @@ void buf_add(struct buf *buf, const char *bytes, size_t len);
 void buf_text(struct buf *buf, const char *text);
 void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* For a terminal: with a question mark for each control character. */
+void buf_printable(struct buf *buf, const char *text);
+
 /* A quoted JSON string. */
 void buf_json_string(struct buf *buf, const char *text);
 

@@ -53,6 +53,9 @@ enum status table_number(const struct table *table, const struct table_row *row,
 enum status table_int(const struct table *table, const struct table_row *row, int column, int low,
                       int high, int *out, struct error *err);
 
+/* For a column that never has fractions, so that 1,234 and 1.234 both mean 1234. */
+bool table_count(const char *text, double *out);
+
 /* Writes an error about a cell, or about the row if column is -1. Returns STATUS_INVALID. */
 enum status table_fail(const struct table *table, const struct table_row *row, int column,
                        struct error *err, const char *format, ...)

@@ -17,6 +17,7 @@ int command_completion(int argc, char **argv);
 /* Takes the words after the program's name, and the names of the commands joined by '|'. */
 int command_complete(int argc, char **argv, const char *commands);
 
+int command_import(int argc, char **argv);
 int command_simulate(int argc, char **argv);
 int command_generate(int argc, char **argv);
 

@@ -8,6 +8,7 @@
 #include "andreas/base/buf.h"
 #include "andreas/base/error.h"
 #include "andreas/base/map.h"
+#include "andreas/base/names.h"
 #include "andreas/model/job_annotations.h"
 #include "andreas/planner/snapshot.h"
 
@@ -54,6 +55,19 @@ struct instance_job {
     char *user;            /* whose other runs say something of this one; or NULL */
     double actual_factor;  /* true run time over that of `epochs` */
     double lost_at_stop_s; /* the most running time that a planned stop throws away */
+    /* With instance.history: it really ran from then without a break, in its first configuration.
+     */
+    double recorded_start_s;
+    int *recorded_nodes; /* one for each pod, or NULL if they are not known */
+};
+
+/* How an instance was made from what a site really ran. The lists hold sentences for its report. */
+struct instance_history {
+    char *command;
+    char *time_zone;       /* of tzdata */
+    struct names warnings; /* reasons to distrust the comparison */
+    struct names assumptions;
+    struct names left_out;
 };
 
 /* The node ends the jobs on it at start_s and takes none until end_s. */
@@ -74,8 +88,10 @@ struct instance_settings {
 
 struct instance {
     char *name;
-    char *source;        /* or NULL */
-    double start_unix_s; /* the date of time 0; 0 if it has none */
+    char *source;                     /* or NULL */
+    double start_unix_s;              /* the date of time 0; 0 if it has none */
+    char *currency;                   /* or NULL */
+    struct instance_history *history; /* or NULL */
     struct tariff tariff;
     double pue;
     /* Defaults for the jobs and the configurations that are added. */
@@ -148,6 +164,8 @@ static inline bool instance_job_is_predicted(const struct instance_job *job)
 {
     return job->user || job->declared != DECLARED_ESTIMATE;
 }
+/* Of a job of a history. */
+double instance_recorded_end_s(const struct instance *instance, const struct instance_job *job);
 /* Never NULL. */
 const struct snapshot_job_status *instance_job_status(const struct instance_job *job);
 /* Makes a job that runs at time 0 wait instead, with the work that it has done. */
@@ -159,7 +177,7 @@ int instance_find_type(const struct instance *instance, const char *name);
 /* Gives the type `count` nodes, not counting closed ones and those yet to be added. It adds empty
  * nodes the size of its last, for the pods that may use any node of the type. Or it removes its
  * last ones: jobs that ran there wait, and pods that were allowed there are allowed on as many
- * others. */
+ * others. Recorded nodes are forgotten. */
 enum status instance_resize(struct instance *instance, int type, int count, struct error *err);
 
 struct instance_origin {
@@ -182,6 +200,9 @@ enum status instance_parse(const char *name, const char *text, size_t len, struc
                            struct error *err);
 /* Fails, naming the job, if one fits nowhere or runs where it cannot. Reading does this itself. */
 enum status instance_check_fit(const struct instance *instance, struct error *err);
+
+/* Whether the configuration could start if no job were there. */
+bool instance_can_hold(const struct instance *instance, const struct snapshot_config *config);
 
 void instance_write(const struct instance *instance, struct buf *out);
 

@@ -1,4 +1,4 @@
-/* Times as price files spell them. */
+/* Times as price files and spreadsheets spell them. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,8 +24,8 @@ struct stamp {
 
 /* A date with an optional time and zone; of an interval, its start. `order` decides 01/02/2026. */
 bool stamp_parse(const char *text, enum date_order order, struct stamp *out);
-/* Unix seconds or milliseconds, or a spreadsheet's count of days. */
-bool stamp_parse_number(const char *text, struct stamp *out);
+/* Unix seconds or milliseconds, or a spreadsheet's count of days, rounded to step_s. */
+bool stamp_parse_number(const char *text, double step_s, struct stamp *out);
 /* The start of "13:00", "1:00 PM", "13:00-14:00" or "13 - 14", as a time on 1 January 1970. */
 bool stamp_parse_clock(const char *text, struct stamp *out);
 
