@@ -107,7 +107,8 @@ static void read_jobs(struct fields *root, struct config *config)
                                 .start_timeout_s = 120,
                                 .stop_timeout_s = 30,
                                 .heartbeat_s = 300,
-                                .explore_s = 300};
+                                .explore_s = 300,
+                                .shared_gpus = true};
     struct fields jobs = fields_object(root, "jobs");
     fields_number(&jobs, "lateCostPerHour", 0, MAX_MONEY, &out->late_cost_per_hour);
     fields_number(&jobs, "delayCostPerHour", 0, MAX_MONEY, &out->delay_cost_per_hour);
@@ -120,6 +121,7 @@ static void read_jobs(struct fields *root, struct config *config)
     fields_duration(&jobs, "stopTimeout", &out->stop_timeout_s);
     read_period(&jobs, "heartbeat", 1, &out->heartbeat_s);
     read_period(&jobs, "exploreTime", 1, &out->explore_s);
+    fields_bool(&jobs, "sharedGpus", &out->shared_gpus);
     fields_done(&jobs);
     /* The time-outs and the heartbeat wait on Kubernetes, which does not speed up. */
     out->restart_s /= config->speedup;
@@ -343,7 +345,7 @@ bool config_reads_differently(const struct config *a, const struct config *b)
 {
     static const char *const keys[] = {"gpuTypes",  "gpuResources", "tolerateGpuTaint",
                                        "topology",  "kueue",        "simulation",
-                                       "nodePools", "scalingPools"};
+                                       "nodePools", "scalingPools", "jobs.sharedGpus"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const json_t *one = json_at(a->document, keys[i]), *other = json_at(b->document, keys[i]);
         if (one != other && !json_equal(one, other))

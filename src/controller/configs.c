@@ -10,6 +10,7 @@
 #include "andreas/objects/evidence.h"
 #include "needs.h"
 #include "shares.h"
+#include "suitable_gpus.h"
 #include "time_limits.h"
 
 enum {
@@ -219,7 +220,8 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
 {
     struct predictor predictor = configs_predictor(cycle, managed, group_pods);
     uint64_t key = key_of(cycle, managed, &predictor, managed->group ? group_pods : 0);
-    if (managed->configs.key == key)
+    /* Which GPUs are larger, and can be had, changes with the nodes. */
+    if (managed->configs.key == key && !managed->status.outgrown_gib)
         return;
     free(managed->configs.items);
     managed->configs = (struct job_configs){.key = key};
@@ -233,7 +235,7 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
         resizable ? managed->job->spec->annotations.gpus : (struct counts){&requested, 1};
     struct counts sizes = pod_counts(managed, group_pods, &own_pods);
     for (size_t type = 0; type < cycle->inventory.type_count; type++) {
-        if (!text_equal(cycle->inventory.types[type].resource, managed_job_resource(managed)))
+        if (!suitable_gpus_include(cycle, managed, &cycle->inventory.types[type]))
             continue;
         for (size_t size = 0; size < MIN(sizes.count, MAX_COUNTS); size++)
             for (size_t width = 0; width < MIN(gpus.count, MAX_COUNTS); width++)
@@ -243,6 +245,8 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
                                                    .gpus = count_at(&gpus, width),
                                                    .pods = count_at(&sizes, size)});
     }
+    if (managed->status.outgrown_gib)
+        managed->configs.larger = suitable_gpus_keep_larger(cycle, managed);
     if (managed->job->pod_set_count == 1 && !managed->job->sweep && !managed->group &&
         configs_may_foresee_limit(cycle, managed))
         time_limits_drop_slow_configs(cycle, managed, requested * job_declared_pods(managed->job));
@@ -290,7 +294,7 @@ struct job_baseline configs_baseline(const struct cycle *cycle, const struct man
         struct run_config config =
             job->gang ? packed : predictor_packed(&type->hardware, 1, predictor.gpus);
         struct predicted_run run;
-        if (!text_equal(type->resource, managed_job_resource(managed)) ||
+        if (!suitable_gpus_include(cycle, managed, type) ||
             predictor.gpus > type->hardware.node_gpus ||
             !predictor_run(&predictor, &type->hardware, &config, &run))
             continue;

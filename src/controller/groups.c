@@ -170,7 +170,8 @@ static void set_spares_apart(struct cycle *cycle, struct group *group)
     while (group->waiting_count > needed) {
         struct managed_job *managed = group->waiting[--group->waiting_count];
         struct group *own = managed->group = MEM_NEW(struct group, 1);
-        *own = (struct group){.size = 1, .present = bound, .type = group->type, .spare = true};
+        *own = (struct group){
+            .size = 1, .present = bound, .type = group->type, .node = group->node, .spare = true};
         *MEM_PUSH(own->waiting, own->waiting_count) = managed;
         map_put(&cycle->groups, managed->job->object.uid, own);
     }
@@ -195,6 +196,7 @@ void groups_list_waiting(struct cycle *cycle)
                                                  managed_job_resource(managed))
                                 : NULL;
         group->type = gpu_node ? gpu_node->type : group->type;
+        group->node = gpu_node ? gpu_node : group->node;
     }
     MAP_FOREACH (entry, &cycle->groups) {
         struct group *group = map_value(entry);

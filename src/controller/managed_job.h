@@ -16,6 +16,7 @@ struct pod_counts {
     const char *stalled;       /* why a bound one cannot start, or NULL */
     const struct pod *evicted; /* the last of this attempt to be, or NULL */
     const struct pod *refused; /* by the kubelet of a node that it did not yet avoid, or NULL */
+    const struct pod *out_of_memory; /* on a larger GPU than any before, or NULL */
     int succeeded;
     struct objects finished; /* of a sweep, those of them that are bound; borrowed */
     double ended_s;          /* when the last one that had been bound ended */
@@ -60,6 +61,7 @@ struct job_configs {
     uint64_t key;
     struct job_config *items;
     size_t count;
+    bool larger; /* they have more GPU memory than it has run out of */
 };
 
 /* How much work it is. Kept until the evidence changes. */
@@ -140,15 +142,16 @@ struct group {
     int present; /* pods that exist and have not failed, with GPUs or without */
     int placed;  /* GPU pods that are bound and staying */
     int succeeded;
-    int under_way;        /* admitted, and not ended */
-    struct objects ended; /* borrowed pods that have succeeded */
-    double oldest_s;      /* when its first live member was made */
-    double newest_s;      /* when its last member appeared */
-    double settled_s;     /* when no more are expected, by the time of its youngest */
-    double owned_s;       /* when the oldest job that has a live member was made */
-    uint64_t controller;  /* of a live member */
-    bool spare;           /* it is one member, beyond the minimum of its own group */
-    int type;             /* of the GPUs of a member under way, or -1 */
+    int under_way;               /* admitted, and not ended */
+    struct objects ended;        /* borrowed pods that have succeeded */
+    double oldest_s;             /* when its first live member was made */
+    double newest_s;             /* when its last member appeared */
+    double settled_s;            /* when no more are expected, by the time of its youngest */
+    double owned_s;              /* when the oldest job that has a live member was made */
+    uint64_t controller;         /* of a live member */
+    bool spare;                  /* it is one member, beyond the minimum of its own group */
+    int type;                    /* of the GPUs of a member under way, or -1 */
+    const struct gpu_node *node; /* of that member, or NULL */
 };
 
 struct managed_job {

@@ -7,6 +7,7 @@
 #include "andreas/base/log.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "out_of_memory.h"
 #include "rented_pools.h"
 #include "setbacks.h"
 #include "withdraw.h"
@@ -74,6 +75,8 @@ static bool was_evicted(const struct cycle *cycle, const struct pod *pod)
 {
     if (pod->mishap->kind == MISHAP_EVICTED || pod->mishap->kind == MISHAP_REFUSED)
         return pod->mishap->kind == MISHAP_EVICTED;
+    if (pod->mishap->kind == MISHAP_OUT_OF_MEMORY)
+        return false;
     const struct gpu_node *gpu_node = map_get(&cycle->inventory.by_name, pod->node);
     return !gpu_node || gpu_node->removal || gpu_node->lost ||
            rented_pools_interrupted(cycle, pod->node);
@@ -135,6 +138,8 @@ static void gather(struct cycle *cycle, const struct objects *objects, bool pres
             continue;
         if (present && pod->mishap->uncounted && is_excused(cycle, managed->job, pod))
             *MEM_PUSH(cycle->excused.items, cycle->excused.count) = &pod->object;
+        if (pod->mishap->kind == MISHAP_OUT_OF_MEMORY)
+            out_of_memory_note(cycle, managed, pod);
         if (pod->attempt != managed->status.attempt)
             continue;
         if (pod->mishap->kind == MISHAP_REFUSED)

@@ -1,7 +1,7 @@
 /* Each node is put through a row of tests, and each test leaves it room for so many of the pods.
  * The first test after which the nodes have room for too few is the obstacle:
  *
- *   its GPUs, the pod's constraints, each resource with only resident pods on it,
+ *   its GPUs, the pod's constraints, each resource with only resident pods on it, its domain,
  *   whether it is open, the GPUs that others leave, each resource that others leave. */
 #include "node_obstacle.h"
 
@@ -34,6 +34,9 @@ struct survey {
     int64_t wide, allowed, open, unheld, all; /* places */
     enum node_refusal refusal;                /* the last in order that any node met */
     const char *detail;
+    enum span within;
+    int64_t *domain_places, together; /* by domain, and the most in one; if `within` is set */
+    bool labelled;                    /* an allowed node has a domain of that level */
     bool diminished;
     const struct gpu_node *backed_off; /* one that would do but for that, or NULL */
 };
@@ -86,6 +89,14 @@ static int64_t within(int64_t pods, int64_t room, int64_t each)
     return MIN(pods, MAX(room, 0) / each);
 }
 
+/* A node with no domain is one of its own. */
+static void count_in_domain(struct survey *survey, int domain, int64_t pods)
+{
+    int64_t places = domain ? survey->domain_places[domain] += pods : pods;
+    survey->together = MAX(survey->together, places);
+    survey->labelled |= domain != 0;
+}
+
 static void survey_node(struct survey *survey, int node)
 {
     const struct gpu_node *gpu_node = &survey->inventory->nodes[node];
@@ -103,6 +114,8 @@ static void survey_node(struct survey *survey, int node)
         asked->ever += pods = within(pods, room, asked->amount);
         survey->diminished |= left_today(survey, node, asked->name) < room;
     }
+    if (survey->within)
+        count_in_domain(survey, spec->domain[survey->within], pods);
     if (spec->closed || spec->evacuate || !snapshot_allows(survey->set, node)) {
         survey->diminished |= pods > 0;
         survey->backed_off = pods && gpu_node->backed_off_until_s ? gpu_node : survey->backed_off;
@@ -118,6 +131,7 @@ static void survey_node(struct survey *survey, int node)
 static void word_refusal(const struct survey *survey, struct fit_obstacle *out)
 {
     static const char *const causes[] = {
+        [REFUSED_BY_GPUS] = "its andreas.io/gpu-memory, gpu-types or shared-gpus",
         [REFUSED_BY_NAME] = "its nodeName",
         [REFUSED_BY_SELECTOR] = "its nodeSelector",
         [REFUSED_BY_AFFINITY] = "its node affinity",
@@ -162,6 +176,21 @@ static void word_shortage(const struct survey *survey, const struct asked *asked
                  resource_format(asked->name, asked->most).text);
 }
 
+static void word_topology(const struct survey *survey, struct fit_obstacle *out)
+{
+    const char *level = span_name(survey->within);
+    if (survey->labelled)
+        snprintf(
+            out->text, sizeof out->text,
+            "andreas.io/topology asks for one %s, and the largest has room for %d of its %d pods",
+            level, (int)survey->together, survey->set->count);
+    else
+        snprintf(out->text, sizeof out->text,
+                 "andreas.io/topology asks for one %s, but no node that it may use has one of the "
+                 "labels in topology.%sLabels, and none holds all its pods",
+                 level, level);
+}
+
 static int64_t depth_of(size_t test, int64_t places)
 {
     return (int64_t)(test << 32) + places;
@@ -193,6 +222,11 @@ static struct fit_obstacle lasting_obstacle(const struct survey *survey)
             word_shortage(survey, asked, &out);
             return out;
         }
+    if (survey->within && survey->together < count) {
+        out.depth = depth_of(2 + survey->asked_count, 2 * survey->together + survey->labelled);
+        word_topology(survey, &out);
+        return out;
+    }
     return (struct fit_obstacle){.class = OBSTACLE_NONE};
 }
 
@@ -230,18 +264,23 @@ static void ask(struct survey *survey, const char *resource, int64_t amount)
 }
 
 struct fit_obstacle node_obstacle_of(const struct cycle *cycle, const struct snapshot *snapshot,
-                                     int type, const struct snapshot_pod_set *set,
+                                     const struct snapshot_config *config,
+                                     const struct snapshot_pod_set *set,
                                      const struct shared_needs *needs, bool all_nodes)
 {
-    struct survey survey = {&cycle->inventory, snapshot, set, .text = needs->pod.constraints};
+    struct survey survey = {&cycle->inventory, snapshot, set, .text = needs->pod.constraints,
+                            .within = (enum span)config->within};
+    if (survey.within) /* domains are numbered by their first nodes */
+        survey.domain_places = MEM_NEW(int64_t, snapshot->node_count + 1);
     struct resource_amount other;
     for (size_t i = 0; (other = requests_other_at(&needs->pod.requests, i)).resource; i++)
         ask(&survey, other.resource, other.amount);
     ask(&survey, "cpu", set->requests.cpu_milli);
     ask(&survey, "memory", set->requests.memory_bytes);
-    for (size_t node = 0; node < snapshot->node_count && (all_nodes || survey.all < set->count);
+    for (size_t node = 0;
+         node < snapshot->node_count && (all_nodes || survey.within || survey.all < set->count);
          node++)
-        if (snapshot->nodes[node].spec.type == type)
+        if (snapshot->nodes[node].spec.type == snapshot_set_type(config, set))
             survey_node(&survey, (int)node);
     struct fit_obstacle obstacle = lasting_obstacle(&survey);
     if (obstacle.class == OBSTACLE_NONE)
@@ -249,5 +288,6 @@ struct fit_obstacle node_obstacle_of(const struct cycle *cycle, const struct sna
     obstacle.diminished = survey.diminished;
     json_decref(survey.constraints);
     free(survey.asked);
+    free(survey.domain_places);
     return obstacle;
 }

@@ -21,7 +21,8 @@ struct fit_obstacle {
 
 /* It stops at the node that makes the places enough, unless `diminished` is wanted of all_nodes. */
 struct fit_obstacle node_obstacle_of(const struct cycle *cycle, const struct snapshot *snapshot,
-                                     int type, const struct snapshot_pod_set *set,
+                                     const struct snapshot_config *config,
+                                     const struct snapshot_pod_set *set,
                                      const struct shared_needs *needs, bool all_nodes);
 
 /* "CPU", "host port TCP/80", "rdma/hca". */

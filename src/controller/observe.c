@@ -13,6 +13,7 @@
 #include "jobs_sync.h"
 #include "leaving_nodes.h"
 #include "mishaps.h"
+#include "out_of_memory.h"
 #include "plan_status.h"
 #include "quota_usage.h"
 #include "rented_pools.h"
@@ -339,6 +340,7 @@ static void observe_job(struct cycle *cycle, struct managed_job *managed)
     managed->left_alone = !adopt(cycle, managed);
     if (!job->kind->suspend && managed->pods.bound_count && !status->released)
         adopt_running(cycle, managed); /* bound just as its start was withdrawn */
+    out_of_memory_answer(cycle, managed);
     if (status->released && !job->object.deleted_s)
         observe_released(cycle, managed);
     if (!status->released && !managed->left_alone)

@@ -10,6 +10,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "node_obstacle.h"
+#include "suitable_gpus.h"
 #include "team_waits.h"
 
 #define NEVER "It can never fit on the cluster as it is: "
@@ -71,16 +72,21 @@ static struct fit_obstacle config_obstacle(const struct finder *finder,
     bool unequal = unpacked && config->pod_set_count > 1, diminished = false;
     for (int s = 0; s < config->pod_set_count; s++) {
         struct fit_obstacle next =
-            node_obstacle_of(finder->cycle, &finder->builder->snapshot,
-                             snapshot_set_type(config, &config->pod_sets[s]), &config->pod_sets[s],
-                             needs_cursor_next(&cursor), unequal);
+            node_obstacle_of(finder->cycle, &finder->builder->snapshot, config,
+                             &config->pod_sets[s], needs_cursor_next(&cursor), unequal);
         diminished |= next.diminished;
         worst = is_worse(&next, &worst) ? next : worst;
     }
-    if (unequal && !diminished && worst.class > OBSTACLE_OF_QUOTA)
-        return (struct fit_obstacle){
-            OBSTACLE_OF_NODES, INT64_MAX,
-            .text = "the nodes that it may use cannot hold all its pods at once"};
+    if (unequal && !diminished && worst.class > OBSTACLE_OF_QUOTA) {
+        worst = (struct fit_obstacle){.class = OBSTACLE_OF_NODES, .depth = INT64_MAX};
+        snprintf(worst.text, sizeof worst.text,
+                 "the nodes that it may use cannot hold all its pods at once%s%s",
+                 config->within ? " in one " : "",
+                 config->within ? span_name((enum span)config->within) : "");
+    }
+    if (config->within && worst.class >= OBSTACLE_OTHER_PODS && !*worst.text)
+        snprintf(worst.text, sizeof worst.text, "Waits for GPUs in one %s",
+                 span_name((enum span)config->within));
     return worst;
 }
 
@@ -115,6 +121,12 @@ static char *why_no_config(const struct cycle *cycle, const struct managed_job *
     char *refusal = why_refused(cycle, managed, &fewest);
     if (refusal)
         return refusal;
+    char *unmet = suitable_gpus_lack(cycle, managed, fewest);
+    if (unmet) {
+        refusal = mem_printf(NEVER "%s", unmet);
+        free(unmet);
+        return refusal;
+    }
     bool has_resource = false, wide_enough = false;
     for (const struct inventory_type *type = inventory->types;
          type < inventory->types + inventory->type_count; type++) {
@@ -141,8 +153,9 @@ static uint64_t shape_of(const struct queue_entry *entry, const struct snapshot_
          config < job->spec.configs + job->spec.config_count; config++)
         for (const struct snapshot_pod_set *set = config->pod_sets;
              set < config->pod_sets + config->pod_set_count; set++) {
-            const uint64_t words[] = {(uint64_t)config->type, (uint64_t)set->count,
-                                      (uint64_t)set->requests.gpus, (uintptr_t)set->allowed_nodes};
+            const uint64_t words[] = {(uint64_t)config->type, (uint64_t)config->within,
+                                      (uint64_t)set->count, (uint64_t)set->requests.gpus,
+                                      (uintptr_t)set->allowed_nodes};
             for (size_t i = 0; i < COUNT_OF(words); i++)
                 digest = digest_word(digest, words[i]);
         }
@@ -239,9 +252,11 @@ static const char *word_room(struct finder *finder, const struct snapshot_config
         buf_printf(
             &text, "%s or %s", i ? "" : "Waits for GPUs",
             node_obstacle_noun(finder->builder->snapshot.resources[scarce.items[i].of].name).text);
-    if (!text.len)
+    if (!text.len && !config->within)
         return NULL;
-    buf_text(&text, " that other jobs hold or need more");
+    buf_printf(&text, "%s that other jobs hold or need more", text.len ? "" : "Waits for GPUs");
+    if (config->within)
+        buf_printf(&text, ", all in one %s", span_name((enum span)config->within));
     return snapshot_builder_own(finder->builder, buf_take(&text));
 }
 

@@ -169,6 +169,14 @@ void setbacks_refused(struct cycle *cycle, struct managed_job *managed, char *wh
     avoid_until(managed, managed->status.retry_s + refusal_avoided_s(cycle));
 }
 
+void setbacks_out_of_memory(struct cycle *cycle, struct managed_job *managed, char *why)
+{
+    managed->mishaps.excused++; /* its Job may have yet to count it */
+    setbacks_expect_delay(cycle, managed);
+    set_back(cycle, managed, managed->status.released ? EVENT_POD_FAILED : EVENT_WITHDRAWN,
+             first_refusal_backoff_s, why);
+}
+
 void setbacks_expect_delay(const struct cycle *cycle, struct managed_job *managed)
 {
     int failures = managed->job->failed_pods + managed->mishaps.excused;

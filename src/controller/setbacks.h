@@ -12,6 +12,8 @@ void setbacks_time_out(struct cycle *cycle, struct managed_job *managed, double 
 void setbacks_avoid(const struct cycle *cycle, struct managed_job *managed, const char *node);
 /* Gives up the start after that. Takes the text. */
 void setbacks_refused(struct cycle *cycle, struct managed_job *managed, char *why);
+/* Gives up a run, or a promise, on GPUs that have proved too small. Takes the text. */
+void setbacks_out_of_memory(struct cycle *cycle, struct managed_job *managed, char *why);
 /* Notes pods that have failed. Returns whether the last one has, and the run is given up. */
 bool setbacks_check_crash(struct cycle *cycle, struct managed_job *managed);
 

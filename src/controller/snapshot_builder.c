@@ -48,6 +48,21 @@ static const bool *less_avoided(struct snapshot_builder *builder, const struct i
     return flags;
 }
 
+/* A pod that joins a group under way goes to the domain of the others. */
+static const bool *beside_group(struct snapshot_builder *builder, const struct inventory *inventory,
+                                const bool *allowed, const struct managed_job *managed)
+{
+    enum span within = job_annotations_topology(&managed->job->spec->annotations);
+    const struct gpu_node *other = managed->group ? managed->group->node : NULL;
+    if (!within || !other || managed->status.nodes.count)
+        return allowed;
+    bool *flags =
+        snapshot_builder_own(builder, mem_copy(allowed, inventory->node_count, sizeof *flags));
+    for (size_t i = 0; i < inventory->node_count; i++)
+        flags[i] &= node_is_within(inventory->nodes[i].node, other->node, within);
+    return flags;
+}
+
 /* The pod sets of all the entry's members, as they ask for them. Those that are alike become one.
  */
 static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
@@ -65,8 +80,9 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
             if (!last || pod_set_compare(last, set) != 0)
                 *MEM_PUSH(sets, *count) = (struct snapshot_pod_set){
                     .requests = needs->each,
-                    .allowed_nodes =
-                        allowed_by(builder, inventory, needs->shared->pod.constraints)};
+                    .allowed_nodes = beside_group(
+                        builder, inventory,
+                        allowed_by(builder, inventory, needs->shared->pod.constraints), managed)};
             struct snapshot_pod_set *merged = &sets[*count - 1];
             merged->count += set->count;
             merged->allowed_nodes =
@@ -99,6 +115,8 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
                                        .run = from->run,
                                        .gpu_watts = from->gpu_watts};
         to->run.limit_s = job_time_limit_s(entry->members[0]->job);
+        if (from->pods > 1)
+            to->within = (int)job_annotations_topology(&entry->members[0]->job->spec->annotations);
         memcpy(to->span_penalty, from->span_penalty, sizeof to->span_penalty);
         if (set_count > 1)
             continue;

@@ -10,6 +10,7 @@
 #include "andreas/base/text.h"
 #include "assumed_gpus.h"
 #include "configs.h"
+#include "out_of_memory.h"
 #include "setbacks.h"
 
 enum {
@@ -213,7 +214,7 @@ static void time_lanes(struct cycle *cycle, struct managed_job *managed)
             continue;
         const double *known_s = map_get(before, node);
         double empty_s = known_s ? *known_s : cycle->now_s;
-        if (names_count(&status->avoid, node))
+        if (names_count(&status->avoid, node) || out_of_memory_shuns(cycle, managed, node))
             names_add(&avoided, node);
         else if (cycle_due(cycle, empty_s + timeout_s))
             names_add(&overdue, node);

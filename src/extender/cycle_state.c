@@ -16,6 +16,16 @@ static bool is_of_sweep(const struct cycle_state *state)
     return state->pod->decided_by_job && state->job && state->job->sweep;
 }
 
+static const struct node *first_planned_node(const struct cycle_state *state)
+{
+    for (size_t i = 0; i < state->slots->count; i++) {
+        const struct node_info *info = reader_node(state->cache, state->slots->items[i]);
+        if (info && info->node)
+            return info->node;
+    }
+    return NULL;
+}
+
 static void follow_decision(struct cycle_state *state)
 {
     const struct pod *pod = state->pod;
@@ -30,6 +40,9 @@ static void follow_decision(struct cycle_state *state)
         map_put(&state->avoided, status->avoid.items[i], state);
     int finished = pod->decided_by_job && state->job ? state->job->succeeded_pods : 0;
     state->together = decision->gang ? decision->pods - finished : 1;
+    if (job_annotations_topology(&state->spec->annotations) && decision->gang &&
+        (decision->pods > 1 || !pod->decided_by_job))
+        state->domain_of = first_planned_node(state);
     int most = is_of_sweep(state) ? (int)state->slots->count : decision->pods;
     if (!decision_stands(decision, status, state->now_s) ||
         requests_gpus(&pod->requests) > decision->gpus)
@@ -136,8 +149,13 @@ static struct type_memo *add_memo(struct cycle_state *state, const struct node_i
         run.whole.seconds = 0;
     struct duration duration = estimate_duration(run.whole);
     struct type_memo *memo = MEM_PUSH(state->types, state->type_count);
-    *memo = (struct type_memo){info->gpus[kind].hardware, duration, duration_mean_s(duration),
-                               run.whole.gpu_watts, .timed_slowness = 0};
+    struct gpu_needs needs = job_annotations_gpu_needs(
+        &state->spec->annotations, node->gpus[kind].resource, state->config->jobs.shared_gpus);
+    *memo = (struct type_memo){.hardware = info->gpus[kind].hardware,
+                               .run = duration,
+                               .unsuitable = gpu_needs_refusal(&needs, type) != GPU_SUITS,
+                               .mean_s = duration_mean_s(duration),
+                               .gpu_watts = run.whole.gpu_watts};
     return memo;
 }
 
@@ -197,6 +215,11 @@ enum refusal cycle_state_judge(struct cycle_state *state, const struct node_info
                               !(is_of_sweep(state) && cycle_state_has_slot(state, info))
                         : !memo_for(state, info, kind)->run.median_s)
         return REFUSAL_TYPE;
+    if (!state->decision && memo_for(state, info, kind)->unsuitable)
+        return REFUSAL_NEEDS;
+    if (state->domain_of && !node_is_within(info->node, state->domain_of,
+                                            job_annotations_topology(&state->spec->annotations)))
+        return REFUSAL_DOMAIN;
     return judge_room(state, info);
 }
 
@@ -234,6 +257,12 @@ char *cycle_state_explain(const struct cycle_state *state, const struct node_inf
         return mem_string(state->spec->annotations.run_count
                               ? "the node's GPU type is not in " ANNOTATION_PREFIX "runtime"
                               : "the node's GPUs have too little memory for the job's profile");
+    case REFUSAL_NEEDS:
+        return mem_string("the node's GPUs do not meet the job's " ANNOTATION_PREFIX
+                          "gpu-memory, gpu-types or shared-gpus");
+    case REFUSAL_DOMAIN:
+        return mem_printf("the node is not in the %s that andreas planned for this gang",
+                          span_name(job_annotations_topology(&state->spec->annotations)));
     case REFUSAL_NOT_PLANNED:
         return mem_string("andreas planned this pod for another node");
     case REFUSAL_PROMISED:

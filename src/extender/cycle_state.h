@@ -22,6 +22,8 @@ enum refusal {
     REFUSAL_SPOT,
     REFUSAL_AVOIDED,
     REFUSAL_TYPE,
+    REFUSAL_NEEDS,
+    REFUSAL_DOMAIN,
     REFUSAL_NOT_PLANNED,
     REFUSAL_PROMISED,
     REFUSAL_FULL,
@@ -32,6 +34,7 @@ enum refusal {
 struct type_memo {
     uint64_t hardware;
     struct duration run; /* 0 seconds if it cannot */
+    bool unsuitable;     /* by what its annotations ask of a GPU */
     double mean_s;
     double gpu_watts;
     double timed_slowness; /* of the node that `timing` was last worked out for; 0 for none */
@@ -53,6 +56,7 @@ struct cycle_state {
     const struct names *slots;       /* its holder's planned nodes */
     struct map avoided;              /* the names of nodes where its holder has failed to start */
     int together;                    /* how many of its family must be placed at once */
+    const struct node *domain_of;    /* a planned node whose domain it must keep to, or NULL */
 
     struct predictor predictor;
     struct type_memo *types;

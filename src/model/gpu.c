@@ -132,6 +132,7 @@ static void take_part(struct gpu_type *type, double part, const char *infix, con
     size_t len = strlen(type->name);
     snprintf(type->name + len, sizeof type->name - len, "%s%s", infix, suffix);
     type->family = NULL;
+    type->part = true;
     type->gpu_watts *= part;
     type->speed *= part;
 }
@@ -243,6 +244,7 @@ struct gpu_type gpu_type_named(const char *name)
         type = (struct gpu_type){.base_watts = 360, .gpu_watts = 200, .speed = 1};
     if (strcasecmp(type.name, name) != 0)
         TEXT_SET(type.name, name);
+    type.part |= text_ends(name, "-SHARED") || strstr(name, "-MIG-");
     return type;
 }
 

@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/base/timefmt.h"
+#include "job_hardware.h"
 
 enum {
     MAX_GPUS = 1024,
@@ -39,6 +40,7 @@ void job_annotations_clear(struct job_annotations *annotations)
     free(annotations->reservation);
     free(annotations->gpus.values);
     free(annotations->nodes.values);
+    job_hardware_free(annotations->hardware);
     job_annotations_init(annotations);
 }
 
@@ -308,6 +310,27 @@ static const char *set_value(struct job_annotations *annotations, const char *ke
         *ok = read_flag(text, text_equal(key, "hold") ? &annotations->hold : &annotations->explore);
         return "\"true\" or \"false\"";
     }
+    if (text_equal(key, "shared-gpus")) {
+        bool shared = false;
+        if ((*ok = read_flag(text, &shared))) {
+            job_hardware_of(annotations)->states_sharing = true;
+            annotations->hardware->shared_gpus = shared;
+        }
+        return "\"true\" or \"false\"";
+    }
+    if (text_equal(key, "gpu-memory")) {
+        *ok = job_hardware_set_memory(annotations, text, why);
+        return "the least memory of one GPU, like \"40Gi\"";
+    }
+    if (text_equal(key, "gpu-types")) {
+        *ok = job_hardware_set_types(annotations, text, why);
+        return "up to 32 types with commas between, like \"A100*, H100\"";
+    }
+    if (text_equal(key, "topology")) {
+        if ((*ok = span_required(text) != SPAN_NODE))
+            job_hardware_of(annotations)->topology = span_required(text);
+        return "\"clique\", \"switch\" or \"block\"";
+    }
     return NULL;
 }
 
@@ -342,6 +365,16 @@ void job_annotations_speed_up(struct job_annotations *annotations, double factor
         annotations->runs[i].run_s /= factor;
     annotations->checkpoint_interval_s /= factor;
     annotations->restart_s /= factor;
+}
+
+struct gpu_needs job_annotations_gpu_needs(const struct job_annotations *annotations,
+                                           const char *resource, bool shares_by_default)
+{
+    struct job_hardware stated =
+        annotations->hardware ? *annotations->hardware : (struct job_hardware){0};
+    bool shares = stated.states_sharing ? stated.shared_gpus : shares_by_default;
+    return (struct gpu_needs){stated.gpu_memory_gib, stated.gpu_types,
+                              !shares && !gpu_needs_names_part(resource)};
 }
 
 bool job_annotations_exceed_time_limit(const struct job_annotations *annotations)

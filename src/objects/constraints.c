@@ -136,6 +136,29 @@ void constraints_allow_spot(char **text)
     *text = longer;
 }
 
+void constraints_require_gpus(char **text, const char *resource, struct gpu_needs needs)
+{
+    if (!*resource || !(needs.memory_gib || needs.types || needs.whole))
+        return;
+    json_t *constraints = json_loads(*text, 0, NULL);
+    json_object_set_new(constraints, "gpus",
+                        json_pack("{ss sf ss* sb}", "resource", resource, "memory",
+                                  needs.memory_gib, "types", needs.types, "whole", needs.whole));
+    free(*text);
+    *text = json_to_text(constraints);
+    json_decref(constraints);
+}
+
+static bool gpus_allow(const json_t *gpus, const struct node *node)
+{
+    int kind = gpus ? node_find_gpus(node, json_text_of(gpus, "resource")) : -1;
+    if (kind < 0)
+        return true;
+    struct gpu_needs needs = {json_number_at(gpus, "memory", 0), json_text_of(gpus, "types"),
+                              json_true_at(gpus, "whole")};
+    return gpu_needs_refusal(&needs, &node->gpus[kind].type) == GPU_SUITS;
+}
+
 static bool tolerates(const json_t *toleration, const struct taint *taint)
 {
     const char *key = json_text_or_empty(toleration, "key");
@@ -254,6 +277,8 @@ enum node_refusal constraints_refusal(const json_t *constraints, const struct no
 {
     const char *ignored, *name = json_text_of(constraints, "nodeName");
     detail = detail ? detail : &ignored;
+    if (!gpus_allow(json_object_get(constraints, "gpus"), node))
+        return REFUSED_BY_GPUS;
     if (name && !text_equal(name, node->object.name))
         return REFUSED_BY_NAME;
     if (!labels_include(&node->labels, json_object_get(constraints, "selector")))

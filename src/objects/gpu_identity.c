@@ -249,6 +249,7 @@ struct gpu_type gpu_identify(const struct labels *labels, const json_t *capacity
         config_override_gpu(config, !product || text_equal(product, model) ? type.name : product,
                             &type);
         type.shares = derived.shares;
+        type.part = true;
         take_memory(&type, derived.memory_gib);
     }
     return type;

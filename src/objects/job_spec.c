@@ -181,6 +181,9 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->takes_spot = terms->spot ? terms->spot == SPOT_ALLOWED : spec->stoppable;
     if (spec->takes_spot)
         constraints_allow_spot(&spec->constraints);
+    constraints_require_gpus(&spec->constraints, requests_resource(requests),
+                             job_annotations_gpu_needs(terms, requests_resource(requests),
+                                                       decoder->config->jobs.shared_gpus));
     const char *submitter = json_text_of(annotations, SUBMITTER_ANNOTATION);
     spec->submitter = submitter ? mem_printf("%.*s", MAX_SUBMITTER_BYTES, submitter) : NULL;
     spec->pod_labels = labels_read(json_at(pod, "metadata.labels"));

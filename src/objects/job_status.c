@@ -113,6 +113,7 @@ static const struct member control_members[] = {
     MEMBER_INSTANT(struct job_status, retry_s, "retry"),
     MEMBER_INSTANT(struct job_status, avoid_until_s, "avoidUntil"),
     MEMBER(struct job_status, crashes, "crashes"),
+    MEMBER(struct job_status, outgrown_gib, "outgrownGiB"),
     MEMBER(struct job_status, spared_rent, "sparedRent"),
     MEMBER(struct job_status, progress.report, "report"),
     MEMBER(struct job_status, progress.anchor, "anchor"),

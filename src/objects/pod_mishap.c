@@ -80,12 +80,49 @@ static struct pod_mishap refusal_of(const json_t *json, const json_t *refusal, d
     };
 }
 
+/* As PyTorch, the CUDA runtime and driver, TensorFlow, JAX and CuPy word it. */
+static bool tells_of_gpu_memory(const char *message)
+{
+    static const char *const phrases[] = {"CUDA out of memory",
+                                          "CUDA error: out of memory",
+                                          "HIP out of memory",
+                                          "cuda.OutOfMemoryError",
+                                          "torch.OutOfMemoryError",
+                                          "CUDA_ERROR_OUT_OF_MEMORY",
+                                          "cudaErrorMemoryAllocation",
+                                          "by allocator GPU_",
+                                          "RESOURCE_EXHAUSTED: Out of memory",
+                                          "cuda.memory.OutOfMemoryError"};
+    for (size_t i = 0; message && i < COUNT_OF(phrases); i++)
+        if (strcasestr(message, phrases[i]))
+            return true;
+    return false;
+}
+
+/* The end of a container that ran out of GPU memory, or NULL. */
+static const json_t *out_of_memory_in(const json_t *json)
+{
+    size_t index;
+    const json_t *container;
+    json_array_foreach (json_at(json, "status.containerStatuses"), index, container) {
+        const json_t *end = json_at(container, "state.terminated");
+        end = end ? end : json_at(container, "lastState.terminated");
+        if (end && json_int_at(end, "exitCode", 0) &&
+            tells_of_gpu_memory(json_text_of(end, "message")))
+            return end;
+    }
+    return NULL;
+}
+
 struct pod_mishap *pod_mishap_read(const json_t *json, double ended_s)
 {
     const char *phase = json_text_at(json, "status.phase");
     bool failed = text_equal(phase, "Failed"), succeeded = text_equal(phase, "Succeeded");
     double deleted_s = json_time_at(json, "metadata.deletionTimestamp", 0);
-    if (!(failed || deleted_s) || !*json_text_or_empty(json, "spec.nodeName"))
+    if (!*json_text_or_empty(json, "spec.nodeName"))
+        return NULL;
+    const json_t *exhausted = succeeded ? NULL : out_of_memory_in(json);
+    if (!(failed || deleted_s || exhausted))
         return NULL;
     if (deleted_s)
         deleted_s -= json_number_at(json, "metadata.deletionGracePeriodSeconds", 0);
@@ -103,6 +140,9 @@ struct pod_mishap *pod_mishap_read(const json_t *json, double ended_s)
         mishap = refusal_of(json, refusal, ended_s);
     else if (evicted_s && !(over && ended_s < evicted_s - slack_s))
         mishap = (struct pod_mishap){MISHAP_EVICTED, evicted_s, .cause = cause_of(disruption)};
+    else if (exhausted && (failed || !deleted_s))
+        mishap = (struct pod_mishap){.kind = MISHAP_OUT_OF_MEMORY,
+                                     .at_s = json_time_at(exhausted, "finishedAt", ended_s)};
     else if (uncounted && deleted_s && !(over && ended_s < deleted_s - slack_s))
         mishap = (struct pod_mishap){.kind = MISHAP_DELETED, .at_s = deleted_s};
     else if (uncounted && failed)

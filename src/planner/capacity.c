@@ -222,7 +222,7 @@ static bool fit_on_one_node(const struct capacity *capacity, const struct snapsh
             if (!pod_sets_allow(config, n) || !resources_fit(wanted, capacity->nodes[n].free) ||
                 !extras_fit(capacity_extras(capacity), config, NULL, n))
                 continue;
-            for (int pod = snapshot_pod_count(config); pod-- > 0;)
+            for (int pod = snapshot_pod_count(config); nodes && pod-- > 0;)
                 nodes[pod] = n;
             return true;
         }
@@ -249,7 +249,7 @@ bool capacity_may_fit(const struct capacity *capacity, const struct snapshot_con
 /* The next three are for a configuration of one set. */
 
 /* Fills node_room, and returns the domain with the least room that is enough, or 0. */
-static int tightest_domain(struct capacity *capacity, const struct snapshot_config *config,
+static int tightest_domain(const struct capacity *capacity, const struct snapshot_config *config,
                            enum span span)
 {
     const struct snapshot_pod_set *set = config->pod_sets;
@@ -367,10 +367,19 @@ bool capacity_fit(struct capacity *capacity, const struct snapshot_config *confi
         return true;
     if (snapshot_pod_count(config) == 1 || !capacity_may_fit(capacity, config))
         return false;
-    for (enum span span = SPAN_CLIQUE; span < SPAN_COUNT; span++)
-        if (capacity->domain_counts[span] && fit_across_nodes(capacity, config, span, nodes))
+    for (enum span span = SPAN_CLIQUE; span <= snapshot_widest_span(config); span++)
+        if (capacity->domain_counts[span] && fit_across_nodes(capacity, config, span, nodes) &&
+            snapshot_keeps_within(capacity->snap, config, nodes))
             return true;
     return false;
+}
+
+static bool holds_within(const struct capacity *capacity, const struct snapshot_config *config)
+{
+    enum span span = snapshot_widest_span(config);
+    return fit_on_one_node(capacity, config, NULL) ||
+           (config->pod_set_count > 1 ? fit_unequal(capacity, config, span, NULL)
+                                      : tightest_domain(capacity, config, span) != 0);
 }
 
 bool capacity_holds(const struct capacity *capacity, const struct snapshot_config *config)
@@ -379,6 +388,8 @@ bool capacity_holds(const struct capacity *capacity, const struct snapshot_confi
     int pods = 0;
     if (!capacity_may_fit(capacity, config))
         return false;
+    if (config->within)
+        return holds_within(capacity, config);
     if (config->pod_set_count > 1)
         return fit_unequal(capacity, config, SPAN_CLUSTER, NULL);
     for (int bucket = CAPACITY_BUCKETS - 1; bucket >= bucket_of(set->requests.gpus); bucket--)

@@ -57,6 +57,13 @@ enum span snapshot_span(const struct snapshot *snap, const int *nodes, int pods)
     return span;
 }
 
+bool snapshot_keeps_within(const struct snapshot *snap, const struct snapshot_config *config,
+                           const int *nodes)
+{
+    return !config->within || share_domain(snap, nodes, snapshot_pod_count(config), SPAN_NODE) ||
+           share_domain(snap, nodes, snapshot_pod_count(config), (enum span)config->within);
+}
+
 double snapshot_run_s(const struct snapshot *snap, const struct snapshot_config *config,
                       const int *nodes)
 {

@@ -61,6 +61,7 @@ const struct member snapshot_config_members[] = {
     MEMBER(struct snapshot_config, span_penalty[SPAN_BLOCK], "block_penalty"),
     MEMBER(struct snapshot_config, span_penalty[SPAN_CLUSTER], "cluster_penalty"),
     MEMBER(struct snapshot_config, gpu_watts, "gpu_watts"),
+    MEMBER(struct snapshot_config, within, "topology"),
     {0},
 };
 

@@ -1,6 +1,7 @@
 #include "wait_reason.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "andreas/base/mem.h"
 
@@ -8,7 +9,7 @@ static void fill_empty_cluster(struct empty_cluster *cluster)
 {
     const struct snapshot *snap = cluster->snap;
     struct snapshot_node *nodes = MEM_NEW(struct snapshot_node, snap->node_count);
-    for (size_t n = 0; n < snap->node_count; n++)
+    for (size_t n = 0; n < snap->node_count; n++) {
         nodes[n].spec = (struct snapshot_node_spec){
             .type = snap->nodes[n].spec.type,
             .gpus = snap->nodes[n].spec.gpus,
@@ -16,6 +17,8 @@ static void fill_empty_cluster(struct empty_cluster *cluster)
             .memory_bytes = snap->nodes[n].spec.memory_bytes,
             .resources = snap->nodes[n].spec.resources,
         };
+        memcpy(nodes[n].spec.domain, snap->nodes[n].spec.domain, sizeof nodes[n].spec.domain);
+    }
     cluster->empty = *snap;
     cluster->empty.nodes = nodes;
     cluster->empty.terms = NULL;

@@ -55,7 +55,7 @@ static bool set_fits(const struct instance *instance, int type, const struct sna
     return pods >= set->count;
 }
 
-/* Unequal pods fit if the planner finds how. */
+/* Unequal pods, and those that must share a domain, fit if the planner finds how. */
 static bool planner_packs(const struct instance *instance, const struct snapshot_config *config)
 {
     struct snapshot_job job = {
@@ -85,7 +85,8 @@ static bool config_fits(const struct instance *instance, const struct snapshot_c
         if (!set_fits(instance, snapshot_set_type(config, &config->pod_sets[s]),
                       &config->pod_sets[s], last))
             return false;
-    return last < OBSTACLE_PACKING || config->pod_set_count == 1 || planner_packs(instance, config);
+    return last < OBSTACLE_PACKING || (config->pod_set_count == 1 && !config->within) ||
+           planner_packs(instance, config);
 }
 
 bool instance_can_hold(const struct instance *instance, const struct snapshot_config *config)
@@ -181,7 +182,8 @@ static enum status fail_to_fit(const struct instance *instance, const struct ins
         [OBSTACLE_CLOSED] = "workload: closed nodes and held GPUs leave no room for",
         [OBSTACLE_CPU_OR_MEMORY] = "workload: the nodes lack the cpu_milli or memory_bytes of",
         [OBSTACLE_RESOURCES] = "workload: the nodes lack the resources of",
-        [OBSTACLE_PACKING] = "workload: the nodes cannot hold at once all pod sets of",
+        [OBSTACLE_PACKING] =
+            "workload: the nodes cannot hold at once all pod sets, or keep the topology, of",
         [OBSTACLE_QUOTA] = "quotas: one has too few GPUs, or too small an amount, for",
     };
     enum obstacle obstacle = OBSTACLE_GPUS;

@@ -105,6 +105,7 @@ const struct format_table format_config = {
         {"block_penalty", PENALTY},
         {"cluster_penalty", PENALTY},
         {"gpu_watts", .high = FORMAT_MAX_FIGURE},
+        {"topology", .high = SPAN_BLOCK, .presence = KEY_LEFT_TO_CALLER},
         {0},
     },
 };

@@ -37,9 +37,3 @@ static inline const char *declared_key(enum declared declared)
     static const char *const keys[DECLARED_COUNT] = {"estimate", "limit", "nothing"};
     return keys[declared];
 }
-
-static inline const char *span_key(enum span span)
-{
-    static const char *const keys[SPAN_COUNT] = {"node", "clique", "switch", "block", "cluster"};
-    return keys[span];
-}

@@ -323,10 +323,18 @@ static void read_penalties(struct fields *item, struct snapshot_config *config)
     struct fields penalties = fields_object(item, "span_penalty");
     double penalty = 0;
     for (enum span span = SPAN_NODE; span < SPAN_COUNT; span++) {
-        fields_number(&penalties, span_key(span), 0, 1000, &penalty);
+        fields_number(&penalties, span_name(span), 0, 1000, &penalty);
         config->span_penalty[span] = penalty;
     }
     fields_done(&penalties);
+}
+
+static void read_topology(struct fields *item, struct snapshot_config *config)
+{
+    const char *name = fields_text(item, "topology", NULL);
+    config->within = name ? (int)span_required(name) : 0;
+    if (name && !config->within)
+        fields_fail(item, "topology", "\"%.40s\" is not clique, switch or block", name);
 }
 
 static void read_gang(struct instance_reader *reader, struct fields *item,
@@ -335,8 +343,10 @@ static void read_gang(struct instance_reader *reader, struct fields *item,
     int type = find_type(reader, item, "gpu_type", required_text(item, "gpu_type"));
     int pods = required_int(item, "pods", 2, INSTANCE_MAX_PODS);
     int gpus = required_int(item, "gpus", 1, INSTANCE_MAX_GPUS);
-    read_penalties(item, instance_add_plain_config(reader->instance, workload, type, pods, gpus,
-                                                   read_epoch_s(item, "seconds_per_epoch")));
+    struct snapshot_config *config = instance_add_plain_config(
+        reader->instance, workload, type, pods, gpus, read_epoch_s(item, "seconds_per_epoch"));
+    read_penalties(item, config);
+    read_topology(item, config);
     fields_done(item);
 }
 
@@ -368,6 +378,7 @@ static void read_config(struct instance_reader *reader, struct fields *item,
                                     instance_sigma(reader->instance->runtime_error), 0};
     format_read(&format_config, item, config);
     read_penalties(item, config);
+    read_topology(item, config);
     size_t count = list_length(item, "pod_sets", INSTANCE_MAX_PODS);
     if (!count)
         fields_fail(item, "pod_sets", "is missing or empty");

@@ -249,7 +249,7 @@ static json_t *penalties_json(const struct snapshot_config *config)
         any |= config->span_penalty[span] != 0;
     for (enum span span = config->span_penalty[SPAN_NODE] != 0 ? SPAN_NODE : SPAN_CLIQUE;
          span < SPAN_COUNT && (any || snapshot_pod_count(config) > 1); span++)
-        json_object_set_new(penalties, span_key(span), format_number(config->span_penalty[span]));
+        json_object_set_new(penalties, span_name(span), format_number(config->span_penalty[span]));
     return penalties;
 }
 
@@ -266,6 +266,8 @@ static json_t *config_json(const struct instance_writer *writer,
     struct snapshot_config usual = {.run.sigma = instance_sigma(writer->instance->runtime_error)};
     format_write(&format_config, config, &usual, item);
     put_unless_empty(item, "span_penalty", penalties_json(config));
+    if (config->within)
+        json_object_set_new(item, "topology", json_string(span_name((enum span)config->within)));
     return item;
 }
 

@@ -50,6 +50,10 @@ static enum status check(struct admission_request *request, const struct job *jo
     if (annotations->nodes.count && annotations->nodes.values[0] < job->pod_sets[0].least_count)
         admission_warn(request, ANNOTATION_PREFIX "nodes has counts that are too small for the "
                                                   "Job's successPolicy; they are not used");
+    if (job->sweep && job_annotations_topology(annotations))
+        admission_warn(
+            request, ANNOTATION_PREFIX
+            "topology is for a gang; these pods are separate trials, and may go anywhere");
     if (job->control == CONTROL_PODS && (annotations->gpus.count || annotations->nodes.count))
         admission_warn(request,
                        "andreas cannot size a Job that belongs to a controller or a pod group");

@@ -20,7 +20,9 @@ int chaos_pod_gpus(const json_t *pod)
 
 bool chaos_pod_is_live(const json_t *pod)
 {
-    return !json_at(pod, "status.containerStatuses");
+    const json_t *containers = json_at(pod, "status.containerStatuses");
+    return !containers ||
+           json_at(json_array_get(containers, 0), "lastState"); /* it has been restarted */
 }
 
 struct headcount {

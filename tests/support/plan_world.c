@@ -142,6 +142,7 @@ static void check_job(const struct world *world, const struct snapshot_job *job,
     if (!decision->nodes)
         return;
     const struct snapshot_config *config = &job->spec.configs[decision->chosen.config];
+    const struct snapshot_node *first = &world->nodes[decision->nodes[0]];
     for (int pod = 0; pod < snapshot_pod_count(config); pod++) {
         const struct snapshot_node *node = &world->nodes[decision->nodes[pod]];
         assert_int_equal(node->spec.type,
@@ -150,6 +151,9 @@ static void check_job(const struct world *world, const struct snapshot_job *job,
         if (keeps(job, decision))
             continue;
         assert_false(node->spec.closed);
+        int domain = node->spec.domain[config->within];
+        assert_true(!config->within || node == first ||
+                    (domain && domain == first->spec.domain[config->within]));
         assert_true(snapshot_allows(snapshot_pod_set_of(config, pod), decision->nodes[pod]));
         assert_true(job->status.nodes || job->status.not_before_s <= now_s);
     }

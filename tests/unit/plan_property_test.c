@@ -43,6 +43,7 @@ static void draw_cluster(void)
         node->status.faults_per_s = chance(0.1) ? 0.01 / unit_s : 0;
         node->spec.startup_s = chance(0.05) ? 0.1 * unit_s : 0;
         node->spec.domain[SPAN_SWITCH] = between(0, 3);
+        node->spec.domain[SPAN_CLIQUE] = n % 3; /* across the switches */
         allowed[n] = chance(0.6);
         nics[n] = (struct amount){0, between(1, 3)};
         node->spec.resources = (struct amounts){&nics[n], chance(0.7)};
@@ -84,6 +85,7 @@ static void draw_job(void)
             world_more_pods(w, job, c, between(1, 3), between(1, 3))->other_type =
                 chance(0.3) ? between(1, 2) : 0;
         config->span_penalty[SPAN_BLOCK] = config->span_penalty[SPAN_CLUSTER] = 0.3;
+        config->within = chance(0.3) ? between(SPAN_CLIQUE, SPAN_BLOCK) : 0;
     }
     job->spec.late_cost_per_s *= between(0, 5);
     job->spec.preemptible = chance(0.7);

@@ -137,6 +137,7 @@ static void draw_config(struct sample *s, size_t j, size_t c, const bool *allowe
     config->run.limit_s = plain ? 0 : config->run.median_s * zero_or(s, 1.5, 3);
     for (enum span span = SPAN_NODE; span < SPAN_COUNT && !plain; span++)
         config->span_penalty[span] = zero_or(s, 0, 0.5);
+    config->within = from_to(s, 0, 3) ? 0 : from_to(s, SPAN_CLIQUE, SPAN_BLOCK);
     for (int set = 0; set < config->pod_set_count; set++)
         s->sets[j][c][set] = (struct snapshot_pod_set){
             .count = from_to(s, 1, 2),

@@ -60,6 +60,7 @@ struct config_jobs {
     double stop_timeout_s; /* past a pod's grace period */
     double heartbeat_s;
     double explore_s;
+    bool shared_gpus;
 };
 
 struct config_planner {

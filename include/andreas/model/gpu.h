@@ -22,6 +22,7 @@ struct gpu_type {
     double memory_gib; /* 0 if unknown */
     enum gpu_figures figures;
     int shares;             /* of one device, if this is one of them; else 0 */
+    bool part;              /* a share, a MIG device, a vGPU or a partition */
     bool memory_configured; /* then no label changes it */
 };
 

@@ -6,7 +6,8 @@
 
 #include "andreas/base/error.h"
 #include "andreas/model/deadline.h"
-#include "andreas/model/gpu.h"
+#include "andreas/model/gpu_needs.h"
+#include "andreas/model/span.h"
 
 #define ANNOTATION_PREFIX "andreas.io/"
 #define MIN_CONFIDENCE 0.5
@@ -15,6 +16,7 @@
 enum {
     ANNOTATION_MAX_VALUE_BYTES = 4096,
     ANNOTATION_MAX_COUNTS = 128,
+    ANNOTATION_MAX_GPU_TYPES = 32,
 };
 
 /* Ascending. Empty means "as in the manifest". */
@@ -34,6 +36,14 @@ enum spot_choice {
     SPOT_IF_STOPPABLE,
     SPOT_ALLOWED,
     SPOT_REFUSED,
+};
+
+/* The annotations that few jobs have. */
+struct job_hardware {
+    double gpu_memory_gib;
+    char *gpu_types; /* as in struct gpu_needs */
+    bool states_sharing, shared_gpus;
+    enum span topology; /* SPAN_NODE for none */
 };
 
 /* Zero means "not given", except where job_annotations_init sets NAN. */
@@ -59,6 +69,7 @@ struct job_annotations {
     double checkpoint_interval_s;
     double restart_s; /* or NAN */
     double progress;
+    struct job_hardware *hardware; /* or NULL */
     enum spot_choice spot;
     bool start_now;
     bool restartable;
@@ -77,6 +88,16 @@ enum status job_annotations_set(struct job_annotations *annotations, const char 
 
 /* Divides every duration. */
 void job_annotations_speed_up(struct job_annotations *annotations, double factor);
+
+/* For a pod that requests this resource. It borrows from the annotations. */
+struct gpu_needs job_annotations_gpu_needs(const struct job_annotations *annotations,
+                                           const char *resource, bool shares_by_default);
+
+/* The level at which its pods must share a domain; SPAN_NODE for none. */
+static inline enum span job_annotations_topology(const struct job_annotations *annotations)
+{
+    return annotations->hardware ? annotations->hardware->topology : SPAN_NODE;
+}
 
 /* Whether every run time that it declares is longer than its time limit. */
 bool job_annotations_exceed_time_limit(const struct job_annotations *annotations);

@@ -1,6 +1,7 @@
 /* What a pod's spec says about where it may run. */
 #pragma once
 
+#include "andreas/model/gpu_needs.h"
 #include "andreas/objects/node.h"
 
 /* As compact JSON, equal for equal constraints: its nodeSelector, required node affinity and
@@ -13,9 +14,12 @@ char *constraints_of_template(const json_t *spec, const char *gpu_resource,
 
 /* Replaces such a text by one that also allows spot nodes. */
 void constraints_allow_spot(char **text);
+/* Replaces it by one that allows only nodes whose GPUs of that resource meet the needs. */
+void constraints_require_gpus(char **text, const char *resource, struct gpu_needs needs);
 
 /* What keeps a pod off a node, in the order in which they are tried. */
 enum node_refusal {
+    REFUSED_BY_GPUS,
     REFUSED_BY_NAME,
     REFUSED_BY_SELECTOR,
     REFUSED_BY_AFFINITY,

@@ -127,7 +127,8 @@ struct job_status {
     double retry_s;     /* no start before this */
     struct names avoid; /* nodes on which a start has failed */
     double avoid_until_s;
-    char *setback; /* why the last one failed, or NULL */
+    double outgrown_gib; /* the most GPU memory that it has run out of, or 0 */
+    char *setback;       /* why the last one failed, or NULL */
 
     char currency[16]; /* of the accounts and the plan; empty for the configuration's */
     struct accounts accounts;

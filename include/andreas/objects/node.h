@@ -55,6 +55,12 @@ static inline bool node_is_spot(const struct node *node)
     return node->rent && node->rent->interruptions_per_s > 0;
 }
 
+/* Whether they are one node, or share a domain of that level. */
+static inline bool node_is_within(const struct node *a, const struct node *b, enum span span)
+{
+    return a == b || (a->domain[span] && a->domain[span] == b->domain[span]);
+}
+
 /* An index into node->gpus, or -1. */
 int node_find_gpus(const struct node *node, const char *resource);
 const struct fabric *node_fabric(const struct node *node, const struct config *config);

@@ -10,10 +10,11 @@
 #define JOB_TRACKING_FINALIZER "batch.kubernetes.io/job-tracking"
 
 enum pod_mishap_kind {
-    MISHAP_FAILED,  /* by its own exit, for all that it says */
-    MISHAP_DELETED, /* by neither its Job nor an eviction */
-    MISHAP_EVICTED, /* by a drain, a scheduler, a taint or its kubelet */
-    MISHAP_REFUSED, /* by its kubelet, which never ran it */
+    MISHAP_FAILED,        /* by its own exit, for all that it says */
+    MISHAP_DELETED,       /* by neither its Job nor an eviction */
+    MISHAP_EVICTED,       /* by a drain, a scheduler, a taint or its kubelet */
+    MISHAP_REFUSED,       /* by its kubelet, which never ran it */
+    MISHAP_OUT_OF_MEMORY, /* of a GPU; the pod has failed, or restarts its container */
 };
 
 struct pod_mishap {

@@ -13,19 +13,10 @@
 
 #include "andreas/model/cost.h"
 #include "andreas/model/resources.h"
+#include "andreas/model/span.h"
 
 /* What the planner books for a job that is endless. */
 #define SNAPSHOT_ENDLESS_S (365 * 24 * SECONDS_PER_HOUR)
-
-/* How far apart a job's pods are: the narrowest domain that holds them all. */
-enum span {
-    SPAN_NODE,
-    SPAN_CLIQUE, /* one NVLink fabric */
-    SPAN_SWITCH,
-    SPAN_BLOCK,
-    SPAN_CLUSTER,
-    SPAN_COUNT,
-};
 
 /* What a node has besides GPUs, CPU and memory: a device, huge pages, a port, room for pods. */
 struct snapshot_resource {
@@ -103,6 +94,8 @@ struct snapshot_config {
     /* Extra run time, as a share of that, when the pods are this far apart. */
     double span_penalty[SPAN_COUNT];
     double gpu_watts; /* this job's draw per GPU; 0 for the node's own figure */
+    /* 0, or an enum span: its pods must share a domain of that level, or else a node. */
+    int within;
 };
 
 struct snapshot_job_spec {
@@ -279,6 +272,11 @@ static inline bool snapshot_mixes_types(const struct snapshot_config *config)
     return false;
 }
 
+static inline enum span snapshot_widest_span(const struct snapshot_config *config)
+{
+    return config->within ? (enum span)config->within : SPAN_CLUSTER;
+}
+
 static inline bool snapshot_allows(const struct snapshot_pod_set *set, int node)
 {
     return !set->allowed_nodes || set->allowed_nodes[node];
@@ -322,6 +320,9 @@ bool snapshot_quotas_admit(const struct snapshot *snap, const struct snapshot_jo
                            const struct snapshot_config *config);
 
 enum span snapshot_span(const struct snapshot *snap, const int *nodes, int pods);
+/* Whether these nodes, one for each pod, meet the configuration's `within`. */
+bool snapshot_keeps_within(const struct snapshot *snap, const struct snapshot_config *config,
+                           const int *nodes);
 
 /* Median seconds for the whole job on these nodes, one for each pod. The slowest sets the pace. */
 double snapshot_run_s(const struct snapshot *snap, const struct snapshot_config *config,

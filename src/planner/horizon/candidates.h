@@ -36,6 +36,15 @@ void candidates_unequal(struct schedule *schedule, const struct schedule_job *jo
 void candidates_add(struct schedule *schedule, const struct schedule_job *job, size_t config,
                     int *nodes, struct candidates *out);
 
+/* Orders two nodes by their domains of the level that the configuration requires, then by merit. */
+static inline int candidates_compare_domains(const struct schedule *schedule,
+                                             const struct snapshot_config *config, int a, int b)
+{
+    int gap = schedule->capacity.nodes[a].domain[config->within] -
+              schedule->capacity.nodes[b].domain[config->within];
+    return gap ? gap : schedule->nodes[a].rank - schedule->nodes[b].rank;
+}
+
 /* Whether the node is open, is of the type and has that much, were it empty. */
 static inline bool node_offers(const struct schedule *schedule, int node, int type,
                                struct resources wanted)

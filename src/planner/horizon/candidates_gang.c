@@ -46,6 +46,8 @@ void candidates_add(struct schedule *schedule, const struct schedule_job *job, s
 {
     const struct snapshot_config *shape = &job->input->spec.configs[config];
     int pods = snapshot_pod_count(shape);
+    if (!snapshot_keeps_within(schedule->snap, shape, nodes))
+        return;
     pod_sets_sort(shape, nodes);
     for (size_t i = 0; i < out->count; i++)
         if (!memcmp(out->assignments[i].nodes, nodes, (size_t)pods * sizeof *nodes))
@@ -93,10 +95,10 @@ static void add_places(struct gang *gang, int n, double from_s)
 }
 
 /* The stretch starts at a random node, and goes on until it has places enough. */
-static void survey(struct gang *gang, double from_s)
+static void survey(struct gang *gang, double from_s, bool whole_pool)
 {
     const struct pool *pool = &gang->schedule->pools[gang->shape->type];
-    int wanted = STRETCH_NODES + STRETCH_NODES_PER_POD * gang->pods;
+    int wanted = whole_pool ? pool->count : STRETCH_NODES + STRETCH_NODES_PER_POD * gang->pods;
     int first =
         pool->count > wanted ? (int)rng_below(&gang->schedule->rng, (size_t)pool->count) : 0;
     gang->count = 0;
@@ -121,7 +123,8 @@ static void pick(struct gang *gang, size_t first, size_t end)
     }
 }
 
-static void offer_best_domain(struct gang *gang, enum span span)
+/* False if no domain has places enough. */
+static bool offer_best_domain(struct gang *gang, enum span span)
 {
     const struct capacity_node *nodes = gang->schedule->capacity.nodes;
     size_t pods = (size_t)gang->pods, best_spare = 0;
@@ -147,16 +150,39 @@ static void offer_best_domain(struct gang *gang, enum span span)
     }
     if (isfinite(best.free_s))
         offer(gang);
+    return isfinite(best.free_s);
+}
+
+static int compare_domains(const void *left, const void *right, void *context)
+{
+    const struct gang *gang = context;
+    return candidates_compare_domains(gang->schedule, gang->shape,
+                                      ((const struct place *)left)->node,
+                                      ((const struct place *)right)->node);
+}
+
+/* A domain's nodes need not be neighbours: a clique may lie under several switches. */
+static bool offer_required_domain(struct gang *gang)
+{
+    if (gang->count)
+        qsort_r(gang->places, gang->count, sizeof *gang->places, compare_domains, gang);
+    return offer_best_domain(gang, snapshot_widest_span(gang->shape));
 }
 
 static void offer_among(struct gang *gang, double from_s, int first_rank, int end_rank)
 {
     gang->first_rank = first_rank;
     gang->end_rank = end_rank;
-    survey(gang, from_s);
-    for (enum span span = SPAN_CLIQUE; span < SPAN_COUNT; span++)
+    survey(gang, from_s, false);
+    for (enum span span = SPAN_CLIQUE; span < snapshot_widest_span(gang->shape); span++)
         if (gang->schedule->capacity.domain_counts[span])
             offer_best_domain(gang, span);
+    if (!gang->shape->within) {
+        offer_best_domain(gang, SPAN_CLUSTER);
+    } else if (!offer_required_domain(gang)) {
+        survey(gang, from_s, true);
+        offer_required_domain(gang);
+    }
 }
 
 /* Of all nodes, and then of those of each price, which may be worth a wait. */

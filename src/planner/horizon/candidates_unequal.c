@@ -25,7 +25,8 @@ struct packing {
     double time_s; /* that is being tried */
 };
 
-/* The stretch starts at a random node, and goes on until each set has nodes enough. */
+/* The stretch starts at a random node, and goes on until each set has nodes enough. Pods that
+ * must share a domain get the whole pool. */
 static void survey(struct packing *packing, int type)
 {
     struct schedule *schedule = packing->schedule;
@@ -37,7 +38,7 @@ static void survey(struct packing *packing, int type)
     int first = short_sets && pool->count > STRETCH_NODES + 2 * snapshot_pod_count(shape)
                     ? (int)rng_below(&schedule->rng, (size_t)pool->count)
                     : 0;
-    int wanted = STRETCH_NODES + 2 * snapshot_pod_count(shape);
+    int wanted = shape->within ? pool->count : STRETCH_NODES + 2 * snapshot_pod_count(shape);
     for (int i = 0; i < pool->count && short_sets; i++) {
         int node = schedule->by_place[pool->first + (first + i) % pool->count];
         bool useful = false;
@@ -144,6 +145,14 @@ static bool pack_best_domain(struct packing *packing, enum span span, double fro
     return found;
 }
 
+static int compare_domains(const void *left, const void *right, void *context)
+{
+    const struct packing *packing = context;
+    return candidates_compare_domains(packing->schedule, packing->shape,
+                                      ((const struct node_room *)left)->node,
+                                      ((const struct node_room *)right)->node);
+}
+
 static void offer_packings(struct packing *packing, const struct schedule_job *job, size_t config,
                            double from_s, double before_s, struct candidates *out)
 {
@@ -152,9 +161,12 @@ static void offer_packings(struct packing *packing, const struct schedule_job *j
     packing->count = 0;
     for (int type = 0; type < (int)schedule->snap->type_count; type++)
         survey(packing, type);
-    /* Nodes of a domain are together only within a type. */
-    for (enum span span = snapshot_mixes_types(packing->shape) ? SPAN_CLUSTER : SPAN_CLIQUE;
-         span < SPAN_COUNT; span++)
+    if (packing->shape->within && packing->count)
+        qsort_r(packing->rooms, packing->count, sizeof *packing->rooms, compare_domains, packing);
+    /* Nodes of a narrower domain are together only within a type. */
+    enum span widest = snapshot_widest_span(packing->shape);
+    for (enum span span = snapshot_mixes_types(packing->shape) ? widest : SPAN_CLIQUE;
+         span <= widest; span++)
         if (schedule->capacity.domain_counts[span] &&
             pack_best_domain(packing, span, from_s, before_s, best))
             candidates_add(schedule, job, config, best, out);

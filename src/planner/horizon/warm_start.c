@@ -184,7 +184,7 @@ static bool nodes_suit(const struct schedule *schedule, const struct snapshot_co
     for (struct node_cursor at = node_cursor_of(config, nodes); node_cursor_next(&at);)
         if (!node_offers(schedule, at.node, schedule->snap->nodes[at.node].spec.type, at.used))
             return false;
-    return true;
+    return snapshot_keeps_within(schedule->snap, config, nodes);
 }
 
 static bool recall_assignment(struct recall *recall, const struct schedule_job *job,

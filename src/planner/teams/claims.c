@@ -47,6 +47,7 @@ static bool has_failed(const struct settlement *settlement, struct failed_search
         const struct snapshot_pod_set *other = failed->config->pod_sets;
         if (failed->leaf == search.leaf && failed->later >= search.later &&
             failed->config->type == search.config->type &&
+            (!failed->config->within || failed->config->within == search.config->within) &&
             other->allowed_nodes == set->allowed_nodes && other->extras == set->extras &&
             other->count <= set->count && resources_fit(other->requests, set->requests))
             return true;

@@ -125,6 +125,7 @@ struct victim_search {
     const struct snapshot_config *config;
     int leaf;
     bool widest; /* goes by the GPUs that a victim frees, whatever it loses */
+    int domain;  /* to keep to, at the level that the configuration requires; 0 for any */
 };
 
 static bool may_stop(const struct victim_search *search, const struct victim *victim, int type)
@@ -241,7 +242,10 @@ static bool suits(const struct victim_search *search, const struct snapshot_pod_
 {
     const struct snapshot_node_spec *spec = &search->reclaim->draft->snap.nodes[node].spec;
     return spec->type == snapshot_set_type(search->config, set) && !spec->closed &&
-           !spec->evacuate && snapshot_allows(set, node);
+           !spec->evacuate && snapshot_allows(set, node) &&
+           (!search->domain ||
+            search->reclaim->capacity->nodes[node].domain[search->config->within] ==
+                search->domain);
 }
 
 static bool clear_cheapest_node(const struct victim_search *search)
@@ -341,6 +345,14 @@ bool reclaim_find(struct reclaim *reclaim, const struct reclaim_request *request
     if (!found && reclaim->taken_count && snapshot_pod_count(search.config) > 1) {
         reclaim_undo(reclaim);
         search.widest = true;
+        found = make_room(&search);
+    }
+    /* Victims in many domains may use up what can be taken before any one has room. */
+    int domains =
+        search.config->within ? reclaim->capacity->domain_counts[search.config->within] : 0;
+    while (!found && reclaim->victim_count && reclaim->steps < MOST_STEPS &&
+           search.domain++ < domains) {
+        reclaim_undo(reclaim);
         found = make_room(&search);
     }
     if (found)
