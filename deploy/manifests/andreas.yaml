@@ -379,7 +379,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [""]
-    resources: [nodes, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
@@ -728,6 +728,82 @@ metadata:
     app.kubernetes.io/instance: andreas
     app.kubernetes.io/version: "0.1.0"
 webhooks:
+  # Fails closed, or the work would pass by its team's share.
+  - name: opt-in.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /opt-in
+    namespaceSelector:
+      matchLabels: {andreas.io/managed: "true"}
+    objectSelector:
+      matchExpressions: [{key: andreas.io/managed, operator: NotIn, values: ["false"]}]
+    failurePolicy: Fail
+    rules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    matchConditions:
+      - name: asks-the-default-scheduler-for-gpus
+        expression: >-
+          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : has(object.spec.template) ? object.spec.template : object].all(pod, (!has(pod.spec.schedulerName) || pod.spec.schedulerName == 'default-scheduler') && !has(pod.spec.nodeName) &&
+          !(has(pod.metadata) && has(pod.metadata.labels) && 'andreas.io/managed' in pod.metadata.labels && (pod.metadata.labels['andreas.io/managed'] == 'false' || object.kind == 'Pod')) &&
+          (pod.spec.containers + (has(pod.spec.initContainers) ? pod.spec.initContainers : [])).exists(c, has(c.resources.limits) && c.resources.limits.exists(name, name.matches(r'^(nvidia\.com/gpu.*|nvidia\.com/mig-.*|amd\.com/gpu|amd\.com/.px_nps.*|gpu\.intel\.com/.*)$') && c.resources.limits[name] != '0')))
+      - name: not-of-a-job-or-a-node
+        expression: >-
+          !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, owner.kind in ['DaemonSet', 'Node'] || (owner.kind == 'Job' && owner.apiVersion == 'batch/v1' && object.kind == 'Pod'))
+  # Fails open: only andreas can tell whether these ask for GPUs, or they run nothing themselves.
+  - name: opt-in-others.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /opt-in
+    namespaceSelector:
+      matchLabels: {andreas.io/managed: "true"}
+    objectSelector:
+      matchExpressions: [{key: andreas.io/managed, operator: NotIn, values: ["false"]}]
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+      - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    matchConditions:
+      - name: may-ask-the-default-scheduler-for-gpus
+        expression: >-
+          !(object.kind in ['CronJob', 'Job', 'Pod']) ||
+          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template : has(object.spec.template) ? object.spec.template : object].all(pod, (!has(pod.spec.schedulerName) || pod.spec.schedulerName == 'default-scheduler') && !has(pod.spec.nodeName) &&
+          (has(pod.spec.resourceClaims) || (object.kind == 'CronJob' && (pod.spec.containers + (has(pod.spec.initContainers) ? pod.spec.initContainers : [])).exists(c, has(c.resources.limits) && c.resources.limits.exists(name, name.matches(r'^(nvidia\.com/gpu.*|nvidia\.com/mig-.*|amd\.com/gpu|amd\.com/.px_nps.*|gpu\.intel\.com/.*)$') && c.resources.limits[name] != '0')))))
+      - name: not-of-a-job-or-a-node
+        expression: >-
+          !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, owner.kind in ['DaemonSet', 'Node'] || (owner.kind == 'Job' && owner.apiVersion == 'batch/v1' && object.kind == 'Pod'))
+  # Fails open: a job is warned of a default that is not valid.
+  - name: namespace.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /check-namespace
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: Cluster}
+    matchConditions:
+      - name: speaks-to-andreas
+        expression: >-
+          (has(object.metadata.labels) && 'andreas.io/managed' in object.metadata.labels) ||
+          (has(object.metadata.annotations) && object.metadata.annotations.exists(key, key.startsWith('andreas.io/')))
   # Fails open: andreas adopts a Job that it missed.
   - name: job.andreas.io
     admissionReviewVersions: [v1]
@@ -744,7 +820,9 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
       - name: scheduled-by-andreas
-        expression: has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas'
+        expression: >-
+          (has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas') ||
+          [object, oldObject].exists(o, o != null && has(o.metadata.annotations) && 'andreas.io/opted-in' in o.metadata.annotations)
   # Fails open: its Jobs are checked again.
   - name: cronjob.andreas.io
     admissionReviewVersions: [v1]
@@ -792,7 +870,8 @@ webhooks:
         expression: >-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template :
           has(object.spec.template) ? object.spec.template : object].all(pod,
-          !has(pod.spec.schedulerName) || pod.spec.schedulerName != 'andreas')
+          !has(pod.spec.schedulerName) || pod.spec.schedulerName != 'andreas') &&
+          ![object, oldObject].exists(o, o != null && has(o.metadata.annotations) && 'andreas.io/opted-in' in o.metadata.annotations)
   # Fails closed: a pod's GPU count cannot be mended later, and a refused pod is tried again.
   - name: pod.andreas.io
     admissionReviewVersions: [v1]
@@ -809,7 +888,10 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
       - name: scheduled-by-andreas
-        expression: has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas'
+        expression: >-
+          (has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas') ||
+          [object].all(pod, (!has(pod.spec.schedulerName) || pod.spec.schedulerName == 'default-scheduler') && !has(pod.spec.nodeName) && has(pod.metadata.labels) &&
+          'andreas.io/managed' in pod.metadata.labels && pod.metadata.labels['andreas.io/managed'] == 'true')
       - name: created-or-ungated
         expression: >-
           request.operation == 'CREATE' ||

@@ -8,6 +8,7 @@
 #include "andreas/base/text.h"
 #include "andreas/jobs/job.h"
 #include "andreas/objects/ledger.h"
+#include "andreas/objects/namespace.h"
 #include "andreas/objects/policy.h"
 #include "andreas/objects/profile.h"
 #include "andreas/objects/rule.h"
@@ -135,6 +136,8 @@ static void *decode_with(enum object_kind kind, const json_t *json, const struct
         return profile_decode(json);
     case KIND_LEDGER:
         return ledger_decode(json, &decoder->key);
+    case KIND_NAMESPACE:
+        return namespace_decode(json);
     default:
         return rule_decode(kind, json);
     }
@@ -150,7 +153,8 @@ static struct object *decode(struct cache *cache, enum object_kind kind, const j
 
 static char *key_of(const struct object *object)
 {
-    if (object->kind == KIND_PROFILE || object->kind == KIND_LEDGER)
+    if (object->kind == KIND_PROFILE || object->kind == KIND_LEDGER ||
+        object->kind == KIND_NAMESPACE)
         return mem_printf("%s/%s", object->namespace, object->name);
     return mem_string(object->uid);
 }
@@ -194,7 +198,7 @@ static bool replace(struct cache *cache, const struct object *old, struct object
         return lost_its_status(old, new);
     if (either->kind == KIND_POD)
         return on_gpu_node || is_own_pod(either) || ((const struct pod *)either)->acceptance;
-    return on_gpu_node || either->kind != KIND_NODE;
+    return on_gpu_node || (either->kind != KIND_NODE && either->kind != KIND_NAMESPACE);
 }
 
 /* Each kind of job is listed by itself. `job_kind` may be NULL. */

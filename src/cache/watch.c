@@ -23,6 +23,7 @@ static const struct watched_kind {
     [KIND_QUOTA] = {"/api/v1", "resourcequotas", NULL},
     [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL, true},
     [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME},
+    [KIND_NAMESPACE] = {"/api/v1", "namespaces", NULL},
     [KIND_LIMIT_RANGE] = {"/api/v1", "limitranges", NULL},
     [KIND_RUNTIME_CLASS] = {"/apis/node.k8s.io/v1", "runtimeclasses", NULL},
     [KIND_PRIORITY_CLASS] = {"/apis/scheduling.k8s.io/v1", "priorityclasses", NULL},

@@ -144,7 +144,7 @@ static json_t *templates(const json_t *json)
 static struct job *decode(const json_t *json, const struct decoder *decoder)
 {
     const json_t *template = json_at(json, "spec.template");
-    if (!text_equal(json_text_at(template, "spec.schedulerName"), SCHEDULER_NAME))
+    if (!job_names_andreas(&batch_job_kind, json))
         return NULL;
     struct batch_job *batch = object_new(sizeof *batch, KIND_JOB, json, clear);
     struct job *job = &batch->job;

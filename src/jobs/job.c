@@ -8,6 +8,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/objects/opt_in.h"
 #include "kinds.h"
 
 const struct job_kind *const job_kinds[] = {&batch_job_kind, &pod_group_kind, NULL};
@@ -49,7 +50,7 @@ bool job_names_andreas(const struct job_kind *kind, const json_t *json)
 {
     json_t *templates = kind->templates(json), *template;
     size_t index;
-    bool named = false;
+    bool named = kind->makes_pods && opt_in_is_set(json);
     json_array_foreach (templates, index, template)
         named |= text_equal(json_text_at(template, "spec.schedulerName"), SCHEDULER_NAME);
     json_decref(templates);

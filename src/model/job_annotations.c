@@ -355,6 +355,14 @@ enum status job_annotations_set(struct job_annotations *annotations, const char 
     return STATUS_INVALID;
 }
 
+bool job_annotations_say_hold(const char *value)
+{
+    struct job_annotations annotations = {0};
+    if (value)
+        job_annotations_set(&annotations, "hold", value, &(struct error){0});
+    return annotations.hold;
+}
+
 void job_annotations_speed_up(struct job_annotations *annotations, double factor)
 {
     if (annotations->deadline.kind == DEADLINE_DURATION)

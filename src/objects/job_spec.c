@@ -11,6 +11,7 @@
 #include "andreas/objects/constraints.h"
 #include "andreas/objects/decision.h"
 #include "andreas/objects/eviction_policy.h"
+#include "andreas/objects/opt_in.h"
 #include "andreas/objects/pod.h"
 
 enum {
@@ -39,7 +40,8 @@ static bool is_users_annotation(const char *key)
 
 bool job_spec_is_term(const char *key)
 {
-    return is_users_annotation(key) && !text_equal(key, INHERITED_ANNOTATION);
+    return is_users_annotation(key) && !text_equal(key, INHERITED_ANNOTATION) &&
+           !text_equal(key, DEFAULTED_ANNOTATION) && !text_equal(key, OPTED_IN_ANNOTATION);
 }
 
 json_t *job_spec_inherited(const json_t *job)

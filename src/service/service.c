@@ -188,7 +188,8 @@ enum status service_start(const struct serve_flags *flags, struct service **out,
     service->extender =
         extender_new(service->cache, &service->binder, (size_t)flags->shortlist_above);
     service->estimator = estimator_new(service->cache);
-    service->admission = (struct admission){service->cache, estimator_answer, service->estimator};
+    service->admission = (struct admission){service->cache, estimator_answer, service->estimator,
+                                            kube_client_api(service->client, KUBE_PRIORITY_EXEMPT)};
     status = start_listeners(service, err);
     if (status == STATUS_OK)
         status = start_plan_page(service, err);

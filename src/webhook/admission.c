@@ -135,10 +135,24 @@ static void handle_other(void *context, const struct http_request *request,
     handle(context, admission_other_scheduler, request, reply);
 }
 
+static void handle_opt_in(void *context, const struct http_request *request,
+                          struct http_reply *reply)
+{
+    handle(context, admission_opt_in, request, reply);
+}
+
+static void handle_namespace(void *context, const struct http_request *request,
+                             struct http_reply *reply)
+{
+    handle(context, admission_namespace, request, reply);
+}
+
 void admission_routes(struct admission *admission, struct http_route routes[ADMISSION_ROUTE_COUNT])
 {
     routes[0] = (struct http_route){"POST", "/mutate-job", handle_job, admission};
     routes[1] = (struct http_route){"POST", "/mutate-pod", handle_pod, admission};
     routes[2] = (struct http_route){"POST", "/mutate-cronjob", handle_cron_job, admission};
     routes[3] = (struct http_route){"POST", "/warn", handle_other, admission};
+    routes[4] = (struct http_route){"POST", "/opt-in", handle_opt_in, admission};
+    routes[5] = (struct http_route){"POST", "/check-namespace", handle_namespace, admission};
 }

@@ -8,6 +8,8 @@
 #include "andreas/objects/cron_job.h"
 #include "andreas/objects/eviction_policy.h"
 #include "annotations.h"
+#include "namespace.h"
+#include "opt_in.h"
 #include "ownership.h"
 #include "rendezvous.h"
 
@@ -116,6 +118,8 @@ enum status admission_job(const struct admission *admission, struct admission_re
                           struct error *err)
 {
     cron_job_inherit(request->object); /* on an update too, if its creation missed the webhook */
+    opt_in_settle(request);
+    namespace_give_defaults(admission, request);
     struct decoder decoder = cache_decoder(admission->cache);
     struct job *job = job_decode(request->object, &decoder);
     struct job *old = request->old ? job_decode(request->old, &decoder) : NULL;

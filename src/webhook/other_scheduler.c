@@ -5,6 +5,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/objects/cron_job.h"
 #include "annotations.h"
+#include "opt_in.h"
 
 /* The first that `old`, which may be NULL, did not have with this value; NULL if there is none. */
 static const char *new_annotation(const json_t *object, const json_t *old)
@@ -34,12 +35,11 @@ static const char *scheduler_path(const json_t *object)
 enum status admission_other_scheduler(const struct admission *admission,
                                       struct admission_request *request, struct error *err)
 {
-    (void)admission;
     (void)err;
     const char *path = scheduler_path(request->object);
     bool as_before = json_equal(json_at(request->object, path), json_at(request->old, path));
     const char *key = new_annotation(request->object, as_before ? request->old : NULL);
-    if (key) {
+    if (key && !opt_in_covers(admission, request->object)) {
         char *text = mem_printf("%.80s has no effect unless %s is andreas", key, path);
         admission_warn(request, text);
         free(text);

@@ -10,6 +10,8 @@
 #include "andreas/jobs/job.h"
 #include "andreas/objects/pod.h"
 #include "annotations.h"
+#include "namespace.h"
+#include "opt_in.h"
 
 #define ANNOTATIONS "metadata.annotations"
 
@@ -191,6 +193,9 @@ static enum status check_ungating(const struct admission_request *request, const
 enum status admission_pod(const struct admission *admission, struct admission_request *request,
                           struct error *err)
 {
+    opt_in_claim_pod(request);
+    if (!request->old)
+        namespace_give_defaults(admission, request);
     struct decoder decoder = cache_decoder(admission->cache);
     struct pod *pod = pod_decode(request->object, &decoder);
     struct job *job = cache_find(admission->cache, KIND_JOB, pod->job_uid);

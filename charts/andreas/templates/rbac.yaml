@@ -14,7 +14,7 @@ metadata:
   {{- include "andreas.clusterMetadata" (list . "") | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, namespaces, resourcequotas, limitranges, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]

@@ -20,6 +20,7 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "andreas.fullname" . }}
   {{- end }}
 webhooks:
+  {{- include "andreas.optInWebhooks" . | nindent 2 }}
   # Fails open: andreas adopts a Job that it missed.
   - name: job.andreas.io
     {{- include "andreas.webhookClient" (list . "/mutate-job") | nindent 4 }}
@@ -28,7 +29,9 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
       - name: scheduled-by-andreas
-        expression: has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas'
+        expression: >-
+          (has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas') ||
+          {{ include "andreas.isOptedIn" . }}
   # Fails open: its Jobs are checked again.
   - name: cronjob.andreas.io
     {{- include "andreas.webhookClient" (list . "/mutate-cronjob") | nindent 4 }}
@@ -60,7 +63,8 @@ webhooks:
         expression: >-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template :
           has(object.spec.template) ? object.spec.template : object].all(pod,
-          !has(pod.spec.schedulerName) || pod.spec.schedulerName != 'andreas')
+          !has(pod.spec.schedulerName) || pod.spec.schedulerName != 'andreas') &&
+          !{{ include "andreas.isOptedIn" . }}
   # Fails closed: a pod's GPU count cannot be mended later, and a refused pod is tried again.
   - name: pod.andreas.io
     {{- include "andreas.webhookClient" (list . "/mutate-pod") | nindent 4 }}
@@ -69,7 +73,10 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
       - name: scheduled-by-andreas
-        expression: has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas'
+        expression: >-
+          (has(object.spec.schedulerName) && object.spec.schedulerName == 'andreas') ||
+          [object].all(pod, {{ include "andreas.isOpen" . }} && has(pod.metadata.labels) &&
+          'andreas.io/managed' in pod.metadata.labels && pod.metadata.labels['andreas.io/managed'] == 'true')
       - name: created-or-ungated
         expression: >-
           request.operation == 'CREATE' ||

@@ -103,7 +103,7 @@ extern const struct job_kind *const job_kinds[];
 const struct job_kind *job_kind_of(const json_t *json);
 /* The kind that kubectl would take a word like "jobsets" or "Job.batch" for, or NULL. */
 const struct job_kind *job_kind_called(const char *word);
-/* Whether a pod template of the object names andreas as its scheduler. */
+/* Whether a pod template of the object names andreas as its scheduler, or it is opted in. */
 bool job_names_andreas(const struct job_kind *kind, const json_t *json);
 /* Whether its `suspend` is set. */
 bool job_is_suspended(const struct job_kind *kind, const json_t *json);

@@ -86,6 +86,9 @@ void job_annotations_clear(struct job_annotations *annotations);
 enum status job_annotations_set(struct job_annotations *annotations, const char *key,
                                 const char *value, struct error *err);
 
+/* Whether a value of `hold`, which may be NULL, holds a job. */
+bool job_annotations_say_hold(const char *value);
+
 /* Divides every duration. */
 void job_annotations_speed_up(struct job_annotations *annotations, double factor);
 

@@ -12,6 +12,8 @@
 
 /* See cron_job.h. */
 #define INHERITED_ANNOTATION ANNOTATION_PREFIX "inherited"
+/* A JSON object of the annotations that its Namespace gave it. See namespace.h. */
+#define DEFAULTED_ANNOTATION ANNOTATION_PREFIX "defaulted"
 /* The user who created it, as the webhook saw. */
 #define SUBMITTER_ANNOTATION ANNOTATION_PREFIX "submitted-by"
 

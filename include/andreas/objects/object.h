@@ -18,6 +18,7 @@ enum object_kind {
     KIND_QUOTA,
     KIND_PROFILE,
     KIND_LEDGER,
+    KIND_NAMESPACE,
     KIND_LIMIT_RANGE, /* this and the rest are each a struct cluster_rule */
     KIND_RUNTIME_CLASS,
     KIND_PRIORITY_CLASS,

@@ -1,12 +1,13 @@
-/* The webhooks: POST /mutate-job, /mutate-cronjob, /mutate-pod and /warn. They keep no state, and
- * read only the request and the cache. */
+/* The webhooks: POST /opt-in, /mutate-job, /mutate-cronjob, /mutate-pod, /check-namespace and
+ * /warn. They keep no state. */
 #pragma once
 
 #include "andreas/cache/cache.h"
 #include "andreas/http/http.h"
+#include "andreas/kube/api.h"
 
 enum {
-    ADMISSION_ROUTE_COUNT = 4
+    ADMISSION_ROUTE_COUNT = 6
 };
 
 struct admission {
@@ -15,6 +16,7 @@ struct admission {
      * replaces that annotation's value. The caller frees it. */
     char *(*estimate)(void *context, const json_t *job, double now_s);
     void *context;
+    const struct kube_api *api; /* for a Namespace that is not yet in the cache; or NULL */
 };
 
 /* Borrows `admission`. */
@@ -38,6 +40,11 @@ enum status admission_pod(const struct admission *admission, struct admission_re
                           struct error *err);
 enum status admission_cron_job(const struct admission *admission, struct admission_request *request,
                                struct error *err);
+/* For an object of a managed Namespace, before the others. */
+enum status admission_opt_in(const struct admission *admission, struct admission_request *request,
+                             struct error *err);
+enum status admission_namespace(const struct admission *admission,
+                                struct admission_request *request, struct error *err);
 /* For an object that does not name andreas as its scheduler. It only warns. */
 enum status admission_other_scheduler(const struct admission *admission,
                                       struct admission_request *request, struct error *err);

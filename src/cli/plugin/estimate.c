@@ -14,6 +14,7 @@
 #include "andreas/cache/watch.h"
 #include "andreas/objects/cron_job.h"
 #include "andreas/objects/job_spec.h"
+#include "andreas/objects/namespace.h"
 #include "columns.h"
 #include "session.h"
 
@@ -32,6 +33,7 @@ struct proposal {
     json_t *job;
     char *name;
     json_t *warnings; /* of its last dry run */
+    json_t *defaults; /* that its Namespace gave it there */
     json_t *answer;
 };
 
@@ -103,16 +105,40 @@ static enum status read_jobs(const char *path, json_t *jobs, struct error *err)
     return status;
 }
 
+static void warn_of_hold(const char *name)
+{
+    print_line(stderr,
+               "Warning: %s is suspended, held or gated, and will not start until that is lifted. "
+               "The estimate is for a job that is free to start now.",
+               name);
+}
+
 static bool is_held(const json_t *job)
 {
     const char *hold = json_text_of(json_at(job, ANNOTATIONS), ANNOTATION_PREFIX "hold");
     if (!hold)
         hold = json_text_of(json_at(job, "spec.template." ANNOTATIONS), ANNOTATION_PREFIX "hold");
-    return json_true_at(job, "spec.suspend") || text_equal(hold, "true") ||
+    return json_true_at(job, "spec.suspend") || job_annotations_say_hold(hold) ||
            json_array_size(json_at(job, "spec.template.spec.schedulingGates"));
 }
 
-static enum status prepare(const struct session *session, json_t *job, const char *name,
+/* Asks the webhook, since the user may not be allowed to read the Namespace. */
+static bool would_be_opted_in(struct session *session, const json_t *job)
+{
+    struct kube_ref ref = watch_kind_ref(job_kind_of(job), json_text_at(job, "metadata.namespace"));
+    json_t *nameless = json_deep_copy(job), *reply = NULL;
+    json_object_del(json_at(nameless, "metadata"), "name");
+    json_put(nameless, "metadata", "generateName", json_string("estimate-"));
+    struct error err;
+    enum status status = kube_create_dry_run(session->api, &ref, nameless, &reply, NULL, &err);
+    /* What is refused is refused again, with its reason, when the question is put. */
+    bool opted_in = status != STATUS_OK || opt_in_is_set(reply);
+    json_decref(nameless);
+    json_decref(reply);
+    return opted_in;
+}
+
+static enum status prepare(struct session *session, json_t *job, const char *name,
                            struct error *err)
 {
     const char *named = json_text_at(job, "metadata.namespace");
@@ -123,26 +149,23 @@ static enum status prepare(const struct session *session, json_t *job, const cha
         json_put(job, "metadata", "namespace", json_mended_string(session->namespace));
     if (!json_is_object(json_at(job, "spec.template.spec")))
         return error_set(err, STATUS_INVALID, "it has no pod template");
-    if (!text_equal(json_text_at(job, "spec.template.spec.schedulerName"), SCHEDULER_NAME))
+    if (!text_equal(json_text_at(job, "spec.template.spec.schedulerName"), SCHEDULER_NAME) &&
+        !would_be_opted_in(session, job))
         print_line(
             stderr,
             "Warning: %s lacks schedulerName: andreas. The estimate holds once that is added.",
             name);
     if (is_held(job))
-        print_line(
-            stderr,
-            "Warning: %s is suspended, held or gated, and will not start until that is lifted. "
-            "The estimate is for a job that is free to start now.",
-            name);
+        warn_of_hold(name);
     json_put(job, "spec.template.spec", "schedulerName", json_string(SCHEDULER_NAME));
     json_object_del(json_at(job, ANNOTATIONS), LAST_APPLIED);
     return STATUS_OK;
 }
 
 /* The warnings are those of the last call. */
-static enum status ask_once(struct session *session, json_t *job, json_t *warnings, json_t **answer,
-                            struct error *err)
+static enum status ask_once(struct session *session, struct proposal *proposal, struct error *err)
 {
+    json_t *job = proposal->job, *warnings = proposal->warnings, **answer = &proposal->answer;
     struct kube_ref ref = watch_ref(KIND_JOB, NULL);
     ref.namespace = json_text_at(job, "metadata.namespace");
     json_t *reply = NULL;
@@ -150,10 +173,12 @@ static enum status ask_once(struct session *session, json_t *job, json_t *warnin
     enum status status = kube_create_dry_run(session->api, &ref, job, &reply, warnings, err);
     if (status == STATUS_CONFLICT && json_object_del(json_at(job, "metadata"), "name") == 0) {
         json_put(job, "metadata", "generateName", json_string("estimate-"));
-        return ask_once(session, job, warnings, answer, err);
+        return ask_once(session, proposal, err);
     }
     const char *text = json_text_of(json_at(reply, ANNOTATIONS), ESTIMATE_ANNOTATION);
     *answer = text ? json_loads(text, 0, NULL) : NULL;
+    json_decref(proposal->defaults);
+    proposal->defaults = namespace_defaults_of(reply);
     json_decref(reply);
     if (status != STATUS_OK)
         return status;
@@ -175,8 +200,7 @@ static enum status ask(struct session *session, struct proposal *proposal, const
     json_put(proposal->job, ANNOTATIONS, ESTIMATE_ANNOTATION, json_mended_string(question));
     for (;;) {
         json_decref(proposal->answer);
-        enum status status =
-            ask_once(session, proposal->job, proposal->warnings, &proposal->answer, err);
+        enum status status = ask_once(session, proposal, err);
         if (!json_true_at(proposal->answer, "retry") || clock_steady_s() >= give_up_s)
             return status;
         clock_sleep(pause_s);
@@ -270,6 +294,8 @@ static void print_warnings(const struct proposal *proposal, bool with_name)
     json_array_foreach (proposal->warnings, index, warning)
         print_line(stderr, "Warning: %s%s%s", with_name ? proposal->name : "",
                    with_name ? ": " : "", json_string_value(warning));
+    if (job_annotations_say_hold(json_text_of(proposal->defaults, ANNOTATION_PREFIX "hold")))
+        warn_of_hold(proposal->name);
     if (json_true_at(proposal->answer, "inGroup"))
         print_line(stderr,
                    "Warning: %s is in a pod group, but is estimated as if it could start without "
@@ -357,13 +383,21 @@ static void print_answer(const json_t *answer)
     const char *currency = json_text_or_empty(answer, "currency");
     print_line(stdout, "%s: %s", json_text_at(answer, "name"),
                json_text_or_empty(answer, "message"));
+    const json_t *defaults = json_at(answer, "namespaceDefaults");
+    char *given = namespace_defaults_text(defaults);
+    if (*given)
+        print_line(stdout, "From its Namespace: %s", given);
+    free(given);
     if (!json_at(answer, "plan.gpuType"))
         return;
     struct columns table = {0};
     columns_add_titles(&table,
                        "DEADLINE|GPUS|START|FINISH|NINE-IN-TEN|ON-TIME|LATE|" COLUMNS_OF_MONEY);
     columns_end_row(&table);
-    add_plan(&table, json_at(answer, "plan"), " (as written)", currency);
+    add_plan(&table, json_at(answer, "plan"),
+             json_object_get(defaults, ANNOTATION_PREFIX "deadline") ? " (default)"
+                                                                     : " (as written)",
+             currency);
     size_t index;
     const json_t *plan;
     json_array_foreach (json_at(answer, "deadlines"), index, plan)
@@ -406,7 +440,7 @@ static enum status estimate(struct session *session, const json_t *jobs, json_t 
         json_t *job = json_array_get(jobs, count);
         const char *given = json_text_at(job, "metadata.name");
         char *name = mem_string(given ? given : json_text_or_empty(job, "metadata.generateName"));
-        proposals[count] = (struct proposal){job, name, json_array(), NULL};
+        proposals[count] = (struct proposal){.job = job, .name = name, .warnings = json_array()};
         status = blame(&proposals[count], prepare(session, job, name, err), err);
     }
     if (status == STATUS_OK)
@@ -415,6 +449,7 @@ static enum status estimate(struct session *session, const json_t *jobs, json_t 
         print_warnings(each, count > 1);
         json_object_del(each->answer, "version");
         json_object_set_new(each->answer, "name", json_mended_string(each->name));
+        json_object_set_new(each->answer, "namespaceDefaults", each->defaults);
         json_array_append_new(answers, each->answer);
         json_decref(each->warnings);
         free(each->name);

@@ -7,6 +7,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/objects/namespace.h"
 #include "columns.h"
 #include "last_warning.h"
 
@@ -87,7 +88,8 @@ static void add_spending(struct columns *facts, const struct entry *entry)
     }
 }
 
-static void print_facts(const struct entry *entry, const json_t *warning, double now_s)
+static void print_facts(const struct entry *entry, const json_t *defaults, const json_t *warning,
+                        double now_s)
 {
     const struct job_status *status = entry->status;
     struct planned_run planned = entry_planned_run(entry);
@@ -108,6 +110,9 @@ static void print_facts(const struct entry *entry, const json_t *warning, double
              cell_moment(status->deadline_s, now_s).text);
     if (status->deadline_s && planned.finish_p90_s)
         add_fact(&facts, "Chance of meeting it", planned_run_chance(&planned).text);
+    char *given = namespace_defaults_text(defaults);
+    add_fact(&facts, "From its Namespace", given);
+    free(given);
     add_cap(&facts, entry);
     add_spending(&facts, entry);
     columns_print(&facts);
@@ -155,20 +160,22 @@ static void explain(struct session *session, const struct entry *entry, const js
 {
     double now_s = clock_wall_s();
     struct names advice = advice_for(entry, object, now_s);
-    json_t *warning = last_warning_of(session, entry);
+    json_t *warning = last_warning_of(session, entry), *defaults = namespace_defaults_of(object);
     if (session_format_is(session, "json")) {
         json_t *json = entry_to_json(entry, now_s);
         json_object_set_new(json, "toStartSooner", names_to_json(&advice));
         json_object_set(json, "lastWarning", warning);
+        json_object_set(json, "namespaceDefaults", defaults);
         print_json(json);
     } else {
-        print_facts(entry, warning, now_s);
+        print_facts(entry, defaults, warning, now_s);
         print_choices(entry);
         fputs(advice.count ? "\nTo start sooner:\n" : "", stdout);
         for (size_t i = 0; i < advice.count; i++)
             print_line(stdout, "  - %s", advice.items[i]);
     }
     json_decref(warning);
+    json_decref(defaults);
     names_clear(&advice);
 }
 
