@@ -120,6 +120,9 @@ static size_t write_summary(struct buf *out, const struct view *view, size_t max
         buf_text(out, "]");
     }
     buf_text(out, "]");
+    buf_printf(out, ",\"" SUMMARY_SPEEDUP_KEY "\":%g,\"" SUMMARY_ZONE_KEY "\":",
+               view->decoder.config->speedup);
+    buf_json_string(out, time_zone_name(view->decoder.config->time_zone));
     add_type_powers(out, view, max_bytes / 40);
     buf_printf(out, ",\"nodes\":[%s]}\n", buf_string(&rows));
     map_clear(&types, free);

@@ -57,6 +57,24 @@ bool job_names_andreas(const struct job_kind *kind, const json_t *json)
     return named;
 }
 
+const char *job_template_annotation(const struct job_kind *kind, const json_t *json,
+                                    const char *key)
+{
+    json_t *templates = kind->templates(json);
+    const char *value = NULL;
+    for (size_t i = 0; !value && i < json_array_size(templates); i++)
+        value = json_text_of(json_at(json_array_get(templates, i), "metadata.annotations"), key);
+    json_decref(templates);
+    return value;
+}
+
+bool job_is_on_hold(const struct job_kind *kind, const json_t *json)
+{
+    static const char key[] = ANNOTATION_PREFIX "hold";
+    const char *own = json_text_of(json_at(json, "metadata.annotations"), key);
+    return job_annotations_say_hold(own ? own : job_template_annotation(kind, json, key));
+}
+
 bool job_is_suspended(const struct job_kind *kind, const json_t *json)
 {
     return kind->suspend_at && json_true_at(json_at(json, kind->suspend_at), "suspend");

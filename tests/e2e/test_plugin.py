@@ -29,6 +29,8 @@ from harness import (
     tool,
 )
 
+SUMMARY = "andreas-summary"
+
 
 def table(text):
     """The rows of the first table in `text`, cut where its titles start."""
@@ -87,7 +89,7 @@ class PluginTest(ClusterTest):
 
     def follow_advice(self, name):
         (advice,) = self.json("explain", name)["toStartSooner"]
-        self.command(*shlex.split(advice[advice.index("kubectl") :]), user="tenant")
+        run(shlex.split(advice[advice.index("kubectl") :]), self.env())
 
     def test_queue_and_explain(self):
         self.start([node("fast", V100, 2), node("slow", T4, 1)], **cheap_after(5))
@@ -430,6 +432,46 @@ class PluginTest(ClusterTest):
         self.assertRegex(result.stderr, "may not list ResourceQuotas.*\n.*PodDisruptionBudgets")
         self.assertEqual((len(jobs), "quotas" in instance), (3, False))
 
+    def test_hold_resume_start_and_deadline(self):
+        def says(*args):
+            return self.plugin(*args).stdout
+
+        def due(name):
+            return datetime.fromisoformat(self.status(name)["deadline"])
+
+        setting = cheap_after(5)
+        setting["config"]["energy"]["timeZone"] = "Asia/Tokyo"
+        self.start([node("gpu", V100, 3)], **setting)
+        terms = {"runtime": "1h", "deadline": "20h", "labels": {"team": "nlp"}}
+        self.create(job("a", **terms), pod("b", **terms), job("c", spec={"suspend": True}))
+        self.create(job("other", pod_spec={"schedulerName": "volcano"}, labels={"team": "nlp"}))
+        self.wait_state("a", "Waiting")
+
+        self.assertEqual(says("hold", "a", "--dry-run"), "job/a held (dry run)\n")
+        self.assertEqual(says("hold", "-l", "team=nlp"), "job/a held\npod/b held\n")
+        self.wait_state("a", "Held")
+        self.wait_state("b", "Held", "pods")
+        self.assertEqual(says("resume", "a", "job/c"), "job/a resumed\njob/c resumed\n")
+        self.wait_running("c")
+        self.assertIn("not stopped", says("hold", "job", "c"))
+        self.assertIn("resumed, and no longer waits", says("start", "b"))
+        self.wait_running("b")
+        self.assertEqual(self.wait_state("a", "Waiting")["reason"], "CheaperPower")
+
+        self.wait(lambda: "Tokyo" in self.kubectl("-n", NAMESPACE, "get", "cm", "-oyaml", SUMMARY))
+        self.assertIn("2031-03-04 00:00 UTC", says("deadline", "a", "2031-03-04", "09:00"))
+        self.wait_equal(lambda: due("a"), datetime(2031, 3, 4, tzinfo=UTC))
+        asked = datetime.now(UTC) - timedelta(seconds=1)
+        says("deadline", "-l", "team=nlp", "90m")
+        self.wait_running("a")
+        self.assertGreaterEqual(due("a"), asked + timedelta(minutes=90))
+        self.assertIn("in the past", self.plugin("deadline", "a", "2020-01-01").stderr)
+        self.assertEqual(says("deadline", "a", "none"), "job/a has no deadline now\n")
+
+        result = self.plugin("resume", "absent", "other", "c", status=1)
+        self.assertEqual(result.stdout, "job/c resumed\n")
+        self.assertRegex(result.stderr, "absent.* not found.*\n.*other is not scheduled by andreas")
+
     def test_completion_and_usage(self):
         self.create(job("resnet"), job("bert"))
 
@@ -439,6 +481,9 @@ class PluginTest(ClusterTest):
 
         self.assertEqual(offered("ex"), ["explain", "export"])
         self.assertEqual(offered("explain", "-n", self.namespace, "re"), ["resnet"])
+        self.assertEqual(offered("hold", "-n", self.namespace, "bert", "re"), ["resnet"])
+        self.assertEqual(offered("deadline", "-n", self.namespace, "b"), ["bert"])
+        self.assertEqual(offered("deadline", "bert", "to"), ["today", "tomorrow"])
         self.assertEqual(offered("report", "-o", ""), ["json", "csv"])
         self.assertEqual(offered("queue", "--wa"), ["--watch"])
         script = """source <(andreas completion bash); COMP_LINE='andreas qu' COMP_POINT=10
@@ -452,6 +497,12 @@ class PluginTest(ClusterTest):
             (["queue", "-o", "xml"], "json|wide"),
             (["queue", "-l"], "needs a value"),
             (["explain"], "name a Job"),
+            (["hold"], "name jobs or select"),
+            (["resume", "bert", "-l", "a=b"], "not both"),
+            (["start", "-l", ""], "selector is empty"),
+            (["hold", "bert", "-A"], "needs a selector"),
+            (["deadline", "bert"], "which job and when"),
+            (["deadline", "bert", "next", "friday"], "is not a deadline"),
             (["estimate"], "-f FILE"),
             (["report", "--since", "03/04/2026"], "2026-03-01"),
             (["report", "--since=2026-03-02", "--until=2026-03-01"], "after the last"),

@@ -5,7 +5,8 @@
  *
  * A row is an array, so that 5,000 nodes fit: name, type, GPUs, used, free, watts, state, health,
  * speed factor, power factor, reason. In a type's row, the number of nodes stands for the name.
- * typePower has the factor on a type's watts, where measured jobs have given it one. */
+ * typePower has the factor on a type's watts, where measured jobs have given it one. timeZone and
+ * speedup are the configuration's, by which the plugin reads a deadline. */
 #pragma once
 
 #include "andreas/cache/view.h"
@@ -15,6 +16,8 @@
 #define SUMMARY_KEY "nodes.json"
 #define SUMMARY_TEAMS_KEY "teams.json"
 #define SUMMARY_TIME_KEY "changed"
+#define SUMMARY_ZONE_KEY "timeZone"
+#define SUMMARY_SPEEDUP_KEY "speedup"
 #define SUMMARY_TYPE_POWER_KEY "typePower"
 
 enum {

@@ -9,7 +9,7 @@ enum {
 int command_serve(int argc, char **argv);
 int command_config(int argc, char **argv);
 
-/* queue, explain, estimate, nodes, teams, report and export */
+/* Any verb of the kubectl plugin. */
 int command_plugin(int argc, char **argv);
 /* kubectl's flags may come before a command of the plugin. This moves that command to argv[0]. */
 void command_plugin_hoist(int argc, char **argv);

@@ -105,6 +105,11 @@ const struct job_kind *job_kind_of(const json_t *json);
 const struct job_kind *job_kind_called(const char *word);
 /* Whether a pod template of the object names andreas as its scheduler, or it is opted in. */
 bool job_names_andreas(const struct job_kind *kind, const json_t *json);
+/* From the first of its pod templates that has it, or NULL. */
+const char *job_template_annotation(const struct job_kind *kind, const json_t *json,
+                                    const char *key);
+/* Whether its annotation `hold`, or else that of a pod template, holds it. */
+bool job_is_on_hold(const struct job_kind *kind, const json_t *json);
 /* Whether its `suspend` is set. */
 bool job_is_suspended(const struct job_kind *kind, const json_t *json);
 

@@ -41,9 +41,7 @@ static void advise_on_saving(const struct adviser *adviser)
         buf_printf(
             &price, "; starting now costs %s more",
             cell_money(planned_run_bill(sooner) - planned_run_bill(plan), entry->currency).text);
-    ADVISE(adviser,
-           "It waits only because it has time to%s: kubectl -n %s annotate %s %s --overwrite "
-           "andreas.io/start=now",
+    ADVISE(adviser, "It waits only because it has time to%s: kubectl andreas start -n %s %s/%s",
            buf_string(&price), entry->namespace, adviser->kind, entry->name);
     buf_clear(&price);
 }
@@ -57,9 +55,8 @@ static void advise_on_rent(const struct adviser *adviser)
         buf_printf(
             &price, ", for about %s",
             cell_money(status->alternative.rent - status->accounts.rent, entry->currency).text);
-    ADVISE(adviser,
-           "Rent GPUs now%s: kubectl -n %s annotate %s %s --overwrite andreas.io/start=now",
-           buf_string(&price), entry->namespace, adviser->kind, entry->name);
+    ADVISE(adviser, "Rent GPUs now%s: kubectl andreas start -n %s %s/%s", buf_string(&price),
+           entry->namespace, adviser->kind, entry->name);
     ADVISE(adviser, "Raise andreas.io/%s: it rents as soon as waiting would cost more than that.",
            status->deadline_s ? "late-cost" : "delay-cost");
     buf_clear(&price);
@@ -106,20 +103,14 @@ static void advise_on_room(const struct adviser *adviser, double now_s)
 static void advise_on_hold(const struct adviser *adviser)
 {
     const struct entry *entry = adviser->entry;
-    if (text_equal(annotation(adviser, ANNOTATION_PREFIX "hold"), "true"))
-        ADVISE(adviser, "Remove the hold: kubectl -n %s annotate %s %s %s", entry->namespace,
-               adviser->kind, entry->name,
-               json_text_of(json_at(adviser->object, "spec.template.metadata.annotations"),
-                            ANNOTATION_PREFIX "hold")
-                   ? "--overwrite andreas.io/hold=false"
-                   : "andreas.io/hold-");
-    else if (!entry->kind->makes_pods)
-        ADVISE(adviser, "Remove its other scheduling gates.");
-    else if (json_int_at(adviser->object, "spec.parallelism", 1) == 0)
+    if (job_is_on_hold(entry->kind, adviser->object) ||
+        (entry->kind->makes_pods && json_int_at(adviser->object, "spec.parallelism", 1)))
+        ADVISE(adviser, "Resume it: kubectl andreas resume -n %s %s/%s", entry->namespace,
+               adviser->kind, entry->name);
+    else if (entry->kind->makes_pods)
         ADVISE(adviser, "Raise its parallelism above 0.");
     else
-        ADVISE(adviser, "Resume it: kubectl -n %s patch job %s -p '{\"spec\":{\"suspend\":false}}'",
-               entry->namespace, entry->name);
+        ADVISE(adviser, "Remove its other scheduling gates.");
 }
 
 static const struct {

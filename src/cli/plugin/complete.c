@@ -74,11 +74,21 @@ static void offer_from_cluster(const struct verb *verb, int count, char **words,
         entries_list(&session, NULL, &entries, &err);
     for (size_t i = 0; i < entries.count; i++) {
         char *title = entry_title(entries.items[i]);
-        offer(typed, "", title);
+        if (!entries.items[i]->ended || !verb_takes(verb, OPT_DRY_RUN)) /* which only edits take */
+            offer(typed, "", title);
         free(title);
     }
     entries_clear(&entries);
     session_clear(&session);
+}
+
+static bool has_job(int count, char **words)
+{
+    struct session session = {0};
+    session_parse(&session, &verb_deadline, count, words, &(struct error){0});
+    bool found = session.operands.count || session.values[OPT_SELECTOR];
+    session_clear(&session);
+    return found;
 }
 
 /* `words` are those between the verb and the one being typed. */
@@ -96,7 +106,9 @@ static const char *offer_for(const struct verb *verb, int count, char **words, c
         offer_listed(typed, CHARGEBACK_CHOICES);
     else if (open == OPT_NAMESPACE)
         offer_from_cluster(verb, count - 1, words, typed, true);
-    else if (open == OPT_COUNT && *typed != '-' && (verb == &verb_queue || verb == &verb_explain))
+    else if (open == OPT_COUNT && *typed != '-' && verb == &verb_deadline && has_job(count, words))
+        offer_listed(typed, "today|tomorrow|mon|tue|wed|thu|fri|sat|sun|none");
+    else if (open == OPT_COUNT && *typed != '-' && strstr(verb->operands, "JOB"))
         offer_from_cluster(verb, count, words, typed, false);
     for (int id = 0; open == OPT_COUNT && *typed == '-' && id < OPT_COUNT; id++)
         if (verb_takes(verb, (enum option_id)id))

@@ -34,6 +34,7 @@ const struct option_spec option_specs[OPT_COUNT] = {
     [OPT_BY_DAY] = {"by-day", 0, NULL, "a row for each day"},
     [OPT_CONFIG] = {"config", 0, "FILE", "use this configuration, not the installed one"},
     [OPT_NO_HEADERS] = {"no-headers", 0, NULL, "print only the rows"},
+    [OPT_DRY_RUN] = {"dry-run", 0, NULL, "say what would be done, and change nothing"},
     [OPT_INSTALLATION] = {"installation", 0, "NS/NAME",
                           "where andreas runs; default: ask the cluster"},
     [OPT_KUBECONFIG] = {"kubeconfig", 0, "FILE", "default: $KUBECONFIG, then ~/.kube/config"},
@@ -45,9 +46,9 @@ const struct option_spec option_specs[OPT_COUNT] = {
 
 const struct verb *verb_find(const char *name)
 {
-    static const struct verb *const verbs[] = {&verb_queue, &verb_explain, &verb_estimate,
-                                               &verb_nodes, &verb_teams,   &verb_report,
-                                               &verb_export};
+    static const struct verb *const verbs[] = {
+        &verb_queue,  &verb_explain, &verb_estimate, &verb_nodes, &verb_teams,   &verb_report,
+        &verb_export, &verb_hold,    &verb_resume,   &verb_start, &verb_deadline};
     for (size_t i = 0; i < COUNT_OF(verbs); i++)
         if (text_equal(verbs[i]->name, name))
             return verbs[i];
@@ -254,9 +255,16 @@ static void drop_call(struct error *err)
 {
     char *call = strstr(err->text, "GET /api");
     call = call ? call : strstr(err->text, "POST /api");
+    call = call ? call : strstr(err->text, "PATCH /api");
     const char *reason = call ? strstr(call, ": ") : NULL;
     if (reason && strstr(reason, " (HTTP "))
         memmove(call, reason + 2, strlen(reason + 2) + 1);
+}
+
+void session_print_error(struct error *err)
+{
+    drop_call(err);
+    print_line(stderr, "error: %s", err->text);
 }
 
 int command_plugin(int argc, char **argv)
@@ -273,10 +281,8 @@ int command_plugin(int argc, char **argv)
     }
     if (status == STATUS_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = error_set(&err, STATUS_UNAVAILABLE, "the output could not be written");
-    if (status != STATUS_OK) {
-        drop_call(&err);
-        print_line(stderr, "error: %s", err.text);
-    }
+    if (status != STATUS_OK)
+        session_print_error(&err);
     if (status != STATUS_OK && session.misused)
         fprintf(stderr, "See 'kubectl andreas %s --help'.\n", verb->name);
     session_clear(&session);

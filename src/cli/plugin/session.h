@@ -21,6 +21,7 @@ enum option_id {
     OPT_BY_DAY,
     OPT_CONFIG,
     OPT_NO_HEADERS,
+    OPT_DRY_RUN,
     OPT_INSTALLATION,
     OPT_KUBECONFIG,
     OPT_CONTEXT,
@@ -53,7 +54,7 @@ struct verb {
 };
 
 extern const struct verb verb_queue, verb_explain, verb_estimate, verb_nodes, verb_teams,
-    verb_report, verb_export;
+    verb_report, verb_export, verb_hold, verb_resume, verb_start, verb_deadline;
 
 struct session {
     const char *values[OPT_COUNT]; /* NULL if not given; a switch that is on has "true" */
@@ -83,6 +84,8 @@ void session_clear(struct session *session);
 bool session_format_is(const struct session *session, const char *format);
 #define session_misuse(session, err, ...)                                                          \
     ((session)->misused = true, error_set(err, STATUS_INVALID, __VA_ARGS__))
+
+void session_print_error(struct error *err);
 
 /* One of the chart's ConfigMaps, by the suffix of its name, wherever andreas is installed. */
 enum status session_read_own(struct session *session, const char *suffix, json_t **config_map,
