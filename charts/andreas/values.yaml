@@ -113,7 +113,7 @@ kubeScheduler:
   resources:
     requests: {cpu: 200m, memory: 256Mi}
 
-# Runs `andreas release` after `helm uninstall`, so that no Job stays suspended and no pod gated.
+# Runs `andreas release` after `helm uninstall`, which hands the jobs to the default scheduler.
 releaseOnUninstall: true
 
 # A Job on each listed node checks its GPUs with a matrix benchmark; see docs/health.md.

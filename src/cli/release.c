@@ -1,12 +1,20 @@
-/* Hands back every Job and pod that andreas holds. The chart runs it after an uninstall. */
+/* Hands every job that andreas has to the default scheduler, as far as Kubernetes allows, and lists
+ * the rest. The chart runs it after an uninstall. Owners go first, so that a pod that is replaced
+ * is made from a template that no longer names andreas. */
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "andreas/base/json.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/cache/watch.h"
 #include "andreas/cli/commands.h"
-#include "andreas/jobs/job.h"
 #include "andreas/kube/client.h"
+#include "andreas/objects/opt_in.h"
+#include "release_report.h"
+
+#define ANNOTATIONS "metadata.annotations"
 
 enum {
     MAX_ATTEMPTS = 5
@@ -15,140 +23,324 @@ enum {
 static const char usage[] =
     "Usage: andreas release [--kubeconfig FILE] [--context NAME] [--dry-run]\n"
     "\n"
-    "Resumes the Jobs that andreas suspended, gives Jobs their own parallelism back, and lifts\n"
-    "its scheduling gate from pods, in every namespace. What an owner suspended or marked\n"
-    "andreas.io/hold is not started. Run it once andreas and its webhooks are gone;\n"
-    "`helm uninstall` does so itself.\n";
+    "Hands andreas's jobs in every namespace to the default scheduler. It resumes them with their\n"
+    "own parallelism, lifts its scheduling gate, takes schedulerName out of the CronJobs and jobs\n"
+    "in which that may be edited, and has their Pending pods made again. It then lists what is\n"
+    "left, with what to do. What an owner suspended or marked andreas.io/hold is not started.\n"
+    "\n"
+    "Run it once andreas and its webhooks are gone; `helm uninstall` does so itself. It may be "
+    "run\n"
+    "again. With --dry-run, also beforehand.\n";
 
-struct visitor {
-    const struct kube_api *api;
-    const struct job_kind *kind;
-    bool dry_run;
-    int released, failed;
+struct release;
+
+/* A collection that is gone through. */
+struct release_source {
+    const char *noun;
+    struct kube_ref collection;
+    const char *field_selector;
+    const struct job_kind *kind; /* or NULL */
+    /* CONFLICT and UNAVAILABLE have it called again, with the object read afresh. */
+    enum status (*hand_back)(struct release *release, const json_t *object, struct error *err);
 };
 
-static const char *annotation(const json_t *object, const char *key)
+struct release {
+    const struct kube_api *api;
+    bool dry_run;
+    struct decoder decoder; /* of the default configuration */
+    struct release_source source;
+    struct map moved; /* the UIDs of those whose templates named andreas */
+    struct leftovers leftovers;
+    int changed, failed;
+};
+
+static struct kube_ref ref_of(const struct release *release, const json_t *object)
 {
-    return json_text_of(json_at(object, "metadata.annotations"), key);
+    struct kube_ref ref = release->source.collection;
+    ref.namespace = json_text_or_empty(object, "metadata.namespace");
+    ref.name = json_text_or_empty(object, "metadata.name");
+    return ref;
 }
 
-static bool owner_holds(const json_t *object)
+static void tell(struct release *release, const json_t *object, const char *outcome)
 {
-    const char *value = annotation(object, ANNOTATION_PREFIX "hold");
-    struct job_annotations annotations;
-    job_annotations_init(&annotations);
-    bool hold = value &&
-                job_annotations_set(&annotations, "hold", value, &(struct error){0}) == STATUS_OK &&
-                annotations.hold;
-    job_annotations_clear(&annotations);
-    return hold;
+    struct kube_ref ref = ref_of(release, object);
+    printf("%s %s/%s %s%s\n", release->source.noun, ref.namespace, ref.name, outcome,
+           release->dry_run ? " (dry run)" : "");
+    release->changed++;
 }
 
-/* The write fails with CONFLICT if the object has changed since it was read. */
-static enum status patch_unchanged(const struct kube_api *api, const struct kube_ref *ref,
-                                   const json_t *object, json_t *patch, json_t **reply,
-                                   struct error *err)
+static void leave(struct release *release, enum leftover_kind kind, const json_t *object)
 {
+    leftovers_add(&release->leftovers, kind, release->source.noun, object, NULL);
+}
+
+/* Replaces *object with the reply. Fails with CONFLICT if it has changed since it was read. */
+static enum status patch_unchanged(const struct release *release, const char *subresource,
+                                   json_t **object, json_t *patch, struct error *err)
+{
+    struct kube_ref ref = ref_of(release, *object);
+    ref.subresource = subresource;
     json_put(patch, "metadata", "resourceVersion",
-             json_string(json_text_or_empty(object, "metadata.resourceVersion")));
-    return kube_patch(api, ref, patch, reply, err);
-}
-
-static enum status release(const struct visitor *visitor, struct kube_ref ref, const json_t *object,
-                           struct error *err)
-{
-    struct job_writes writes = {0};
-    if (!visitor->kind->restore(object, owner_holds(object), &writes) || !writes.patch)
-        return STATUS_OK;
-    /* The status would go on promising a plan that nobody follows. */
-    job_writes_put(&writes, "metadata.annotations", STATUS_ANNOTATION, json_null());
-    json_t *later = NULL;
-    enum status status = STATUS_OK;
-    ref.subresource = "status";
-    if (writes.status_patch)
-        status = patch_unchanged(visitor->api, &ref, object, writes.status_patch, &later, err);
-    ref.subresource = NULL;
-    if (status == STATUS_OK)
-        status =
-            patch_unchanged(visitor->api, &ref, later ? later : object, writes.patch, NULL, err);
-    json_decref(later);
-    job_writes_clear(&writes);
-    return status;
-}
-
-static enum status release_with_retries(const struct visitor *visitor, struct kube_ref ref,
-                                        const json_t *object, struct error *err)
-{
-    enum status status = release(visitor, ref, object, err);
-    for (int attempt = 1; attempt < MAX_ATTEMPTS; attempt++) {
-        if (status != STATUS_CONFLICT && status != STATUS_UNAVAILABLE)
-            break;
-        json_t *fresh = NULL;
-        status = kube_get(visitor->api, &ref, &fresh, err);
-        if (status == STATUS_OK)
-            status = release(visitor, ref, fresh, err);
-        json_decref(fresh);
+             json_string(json_text_or_empty(*object, "metadata.resourceVersion")));
+    json_t *reply = NULL;
+    enum status status = (release->dry_run ? kube_patch_dry_run : kube_patch)(release->api, &ref,
+                                                                              patch, &reply, err);
+    if (status == STATUS_OK) {
+        json_decref(*object);
+        *object = reply;
     }
     return status;
 }
 
-static struct kube_ref collection_of(const struct job_kind *kind)
+static bool names_andreas(const json_t *template)
 {
-    return (struct kube_ref){.prefix = kind->prefix, .resource = kind->resource};
+    return text_equal(json_text_at(template, "spec.schedulerName"), SCHEDULER_NAME);
+}
+
+/* Whether a template may be edited is for the API server and the operator's webhook to say. */
+static enum status try_to_move(struct release *release, json_t **object, bool *stays,
+                               struct error *err)
+{
+    json_t *edited = json_deep_copy(*object), *templates = release->source.kind->templates(edited);
+    size_t index;
+    json_t *template;
+    *stays = false;
+    json_array_foreach (templates, index, template)
+        if (names_andreas(template)) {
+            json_put(template, "spec", "schedulerName", json_string(DEFAULT_SCHEDULER_NAME));
+            *stays = true;
+        }
+    json_t *patch = json_pack("{sO}", "spec", json_at(edited, "spec"));
+    const json_t *owner = object_controller(*object); /* which would undo the edit */
+    enum status status =
+        *stays && !owner ? patch_unchanged(release, NULL, object, patch, err) : STATUS_REJECTED;
+    if (status == STATUS_OK) {
+        *stays = false;
+        map_put(&release->moved, json_text_or_empty(*object, "metadata.uid"), release);
+        tell(release, *object, "now names the default scheduler");
+    }
+    json_decref(patch);
+    json_decref(templates);
+    json_decref(edited);
+    return status == STATUS_REJECTED ? STATUS_OK : status;
+}
+
+/* Sends what `restore` asks for, and `writes` besides. Clears those. */
+static enum status restore(struct release *release, json_t **object, bool on_hold,
+                           struct job_writes *writes, const char *outcome, struct error *err)
+{
+    release->source.kind->restore(*object, on_hold, writes);
+    if (!writes->patch)
+        return STATUS_OK;
+    /* The status would go on promising a plan that nobody follows. */
+    job_writes_put(writes, ANNOTATIONS, STATUS_ANNOTATION, json_null());
+    enum status status = STATUS_OK;
+    if (writes->status_patch && !release->dry_run)
+        status = patch_unchanged(release, "status", object, writes->status_patch, err);
+    if (status == STATUS_OK && !release->dry_run)
+        status = patch_unchanged(release, NULL, object, writes->patch, err);
+    if (status == STATUS_OK)
+        tell(release, *object, outcome);
+    job_writes_clear(writes);
+    return status;
+}
+
+static enum status hand_back_job(struct release *release, const json_t *listed, struct error *err)
+{
+    const struct job_kind *kind = release->source.kind;
+    struct job *job = kind->decode(listed, &release->decoder);
+    bool ended = job && job_has_ended(job);
+    bool waits = job_is_suspended(kind, listed) || (job && job->control == CONTROL_PODS);
+    bool more_to_come =
+        job_is_suspended(kind, listed) ||
+        (job && job->sweep && job->succeeded_pods + job_parallelism(job) < job->completions);
+    bool on_hold = job_is_on_hold(kind, listed), stays = false;
+    bool concerned = job || json_text_of(json_at(listed, ANNOTATIONS), QUEUED_ANNOTATION);
+    object_drop(job);
+    if (ended || !concerned)
+        return STATUS_OK;
+    json_t *object = json_deep_copy(listed);
+    struct job_writes writes = {0};
+    enum status status = try_to_move(release, &object, &stays, err);
+    /* A later install must not take for its own a job that another scheduler has started. */
+    if (status == STATUS_OK && opt_in_is_set(object) && !(on_hold && waits))
+        job_writes_put(&writes, ANNOTATIONS, OPTED_IN_ANNOTATION, json_null());
+    if (status == STATUS_OK)
+        status = restore(
+            release, &object, on_hold, &writes,
+            stays || (on_hold && waits) ? "released" : "released to the default scheduler", err);
+    if (on_hold && waits)
+        leave(release, LEFT_ON_HOLD, listed);
+    else if (status == STATUS_OK && stays)
+        leave(release, more_to_come ? LEFT_STRANDED : LEFT_RUNNING, listed);
+    json_decref(object);
+    return status;
+}
+
+/* Other controllers, such as a workflow's, take a deleted pod for a failure. */
+static bool is_made_again(const struct release *release, const json_t *pod)
+{
+    const json_t *owner = object_controller(pod);
+    const char *kind = json_text_at(owner, "kind");
+    return map_get(&release->moved, json_text_or_empty(owner, "uid")) ||
+           (opt_in_label_is(pod, "true") &&
+            (job_kind_of(owner) || text_equal(kind, "ReplicaSet") ||
+             text_equal(kind, "StatefulSet") || text_equal(kind, "RayCluster")));
+}
+
+/* Without the Job controller's finalizer, the pod's end counts as no failure. */
+static enum status delete_pending(struct release *release, const json_t *pod, struct error *err)
+{
+    struct kube_ref ref = ref_of(release, pod);
+    enum status status = STATUS_OK;
+    json_t *patch = json_pack("{s{s[s] sO}}", "metadata", "$deleteFromPrimitiveList/finalizers",
+                              JOB_TRACKING_FINALIZER, "resourceVersion",
+                              json_at(pod, "metadata.resourceVersion"));
+    if (pod_mishap_is_tracked(pod) && !release->dry_run)
+        status = kube_patch_strategic(release->api, &ref, patch, NULL, err);
+    json_decref(patch);
+    if (status == STATUS_OK && !release->dry_run)
+        status = kube_delete(release->api, &ref, json_text_or_empty(pod, "metadata.uid"), err);
+    if (status == STATUS_OK)
+        tell(release, pod, "had not started, and is made again for the default scheduler");
+    return status;
+}
+
+static enum status hand_back_pod(struct release *release, const json_t *pod, struct error *err)
+{
+    const char *owner = json_text_or_empty(object_controller(pod), "uid");
+    if (json_at(pod, "metadata.deletionTimestamp") || json_at(pod, "spec.nodeName") ||
+        !text_equal(json_text_at(pod, "status.phase"), "Pending"))
+        return STATUS_OK;
+    if (pod_has_gate(pod) &&
+        (job_is_on_hold(release->source.kind, pod) || leftovers_hold(&release->leftovers, owner))) {
+        leave(release, LEFT_ON_HOLD, pod);
+        return STATUS_OK;
+    }
+    if (is_made_again(release, pod))
+        return delete_pending(release, pod, err);
+    json_t *object = json_deep_copy(pod);
+    enum status status = restore(release, &object, false, &(struct job_writes){0}, "released", err);
+    json_decref(object);
+    if (status == STATUS_OK)
+        leave(release, LEFT_POD, pod);
+    return status;
+}
+
+static enum status hand_back_cron_job(struct release *release, const json_t *listed,
+                                      struct error *err)
+{
+    if (!names_andreas(json_at(listed, "spec.jobTemplate.spec.template")))
+        return STATUS_OK;
+    json_t *object = json_deep_copy(listed), *patch = json_object();
+    json_put(patch, "spec.jobTemplate.spec.template.spec", "schedulerName", json_null());
+    enum status status = patch_unchanged(release, NULL, &object, patch, err);
+    if (status == STATUS_OK)
+        tell(release, object, "now names the default scheduler");
+    json_decref(patch);
+    json_decref(object);
+    return status;
+}
+
+/* An edit would restart the pods that run, so that is left to their owner. */
+static enum status list_controller(struct release *release, const json_t *object, struct error *err)
+{
+    (void)err;
+    if (!names_andreas(json_at(object, "spec.template")))
+        return STATUS_OK;
+    struct kube_ref ref = ref_of(release, object);
+    char *command = mem_printf("kubectl -n %s patch %s %s -p "
+                               "'{\"spec\":{\"template\":{\"spec\":{\"schedulerName\":null}}}}'",
+                               ref.namespace, release->source.noun, ref.name);
+    leftovers_add(&release->leftovers, LEFT_CONTROLLER, release->source.noun, object, command);
+    free(command);
+    return STATUS_OK;
 }
 
 static void visit(void *context, const json_t *object)
 {
-    struct visitor *visitor = context;
-    struct job_writes writes = {0};
-    bool held = visitor->kind->restore(object, owner_holds(object), &writes),
-         changes = writes.patch;
-    job_writes_clear(&writes);
-    if (!held)
-        return;
-    const char *kind = visitor->kind->noun;
-    struct kube_ref ref = collection_of(visitor->kind);
-    ref.namespace = json_text_or_empty(object, "metadata.namespace");
-    ref.name = json_text_or_empty(object, "metadata.name");
+    struct release *release = context;
+    struct kube_ref ref = ref_of(release, object);
     struct error err;
-    enum status status =
-        visitor->dry_run || !changes ? STATUS_OK : release_with_retries(visitor, ref, object, &err);
-    if (status == STATUS_OK && owner_holds(object)) {
-        printf("%s %s/%s stays on hold\n", kind, ref.namespace, ref.name);
-    } else if (status == STATUS_OK) {
-        printf("%s %s/%s released%s\n", kind, ref.namespace, ref.name,
-               visitor->dry_run ? " (dry run)" : "");
-        visitor->released++;
-    } else if (status != STATUS_NOT_FOUND) {
-        fprintf(stderr, "andreas release: %s %s/%s: %s\n", kind, ref.namespace, ref.name, err.text);
-        visitor->failed++;
+    enum status status = release->source.hand_back(release, object, &err);
+    for (int attempt = 1; attempt < MAX_ATTEMPTS; attempt++) {
+        if (status != STATUS_CONFLICT && status != STATUS_UNAVAILABLE)
+            break;
+        json_t *fresh = NULL;
+        status = kube_get(release->api, &ref, &fresh, &err);
+        if (status == STATUS_OK)
+            status = release->source.hand_back(release, fresh, &err);
+        json_decref(fresh);
+    }
+    if (status != STATUS_OK && status != STATUS_NOT_FOUND) {
+        fprintf(stderr, "andreas release: %s %s/%s: %s\n", release->source.noun, ref.namespace,
+                ref.name, err.text);
+        release->failed++;
     }
 }
 
-static int release_all(const struct kube_api *api, bool dry_run)
+static void go_through(struct release *release, struct release_source source)
 {
-    struct visitor visitor = {.api = api, .dry_run = dry_run};
-    for (size_t i = 0; job_kinds[i]; i++) {
-        visitor.kind = job_kinds[i];
-        struct kube_listing listing = {.collection = collection_of(visitor.kind),
-                                       .field_selector = visitor.kind->held_selector,
-                                       .each = visit,
-                                       .context = &visitor};
-        struct error err;
-        enum status status = STATUS_EXPIRED;
-        for (int attempt = 0; attempt < MAX_ATTEMPTS && status == STATUS_EXPIRED; attempt++)
-            status = kube_list(api, &listing, NULL, &err);
-        if (status != STATUS_OK) {
-            fprintf(stderr, "andreas release: %s\n", err.text);
-            return 1;
-        }
+    release->source = source;
+    struct kube_listing listing = {source.collection, source.field_selector, NULL, visit, release};
+    struct error err;
+    enum status status = STATUS_EXPIRED;
+    for (int attempt = 0; attempt < MAX_ATTEMPTS && status == STATUS_EXPIRED; attempt++)
+        status = kube_list(release->api, &listing, NULL, &err);
+    if (status != STATUS_OK && status != STATUS_NOT_FOUND) { /* a CRD may be absent */
+        fprintf(stderr, "andreas release: %s\n", err.text);
+        release->failed++;
     }
-    if (visitor.released)
-        puts("Their pods still name the scheduler andreas, which cannot be edited. They stay "
-             "Pending until andreas is installed again, or they are resubmitted without it.");
-    else if (!visitor.failed)
+}
+
+static void release_all(struct release *release)
+{
+    static const struct release_source owners[] = {
+        {"cronjob",
+         {.prefix = "/apis/batch/v1", .resource = "cronjobs"},
+         .hand_back = hand_back_cron_job},
+        {"deployment",
+         {.prefix = "/apis/apps/v1", .resource = "deployments"},
+         .hand_back = list_controller},
+        {"replicaset",
+         {.prefix = "/apis/apps/v1", .resource = "replicasets"},
+         .hand_back = list_controller},
+        {"statefulset",
+         {.prefix = "/apis/apps/v1", .resource = "statefulsets"},
+         .hand_back = list_controller},
+    };
+    for (size_t i = 0; i < COUNT_OF(owners); i++)
+        go_through(release, owners[i]);
+    for (const struct job_kind *const *kind = job_kinds; *kind; kind++)
+        go_through(release, (struct release_source){
+                                (*kind)->noun, watch_kind_ref(*kind, NULL), (*kind)->held_selector,
+                                *kind, (*kind)->makes_pods ? hand_back_job : hand_back_pod});
+    if (!release->changed && !release->failed)
         puts("nothing to release");
-    return visitor.failed > 0;
+    leftovers_print(&release->leftovers);
+}
+
+static int run(const struct kube_client_options *options, bool dry_run)
+{
+    struct kube_client *client = NULL;
+    struct config *config = NULL;
+    struct error err;
+    if (config_load(NULL, &config, NULL, &err) != STATUS_OK ||
+        kube_client_new(options, &client, &err) != STATUS_OK) {
+        fprintf(stderr, "andreas release: %s\n", err.text);
+        config_drop(config);
+        return 1;
+    }
+    struct release release = {.api = kube_client_api(client, KUBE_PRIORITY_NORMAL),
+                              .dry_run = dry_run,
+                              .decoder = {.config = config}};
+    release_all(&release);
+    map_clear(&release.moved, NULL);
+    leftovers_clear(&release.leftovers);
+    config_drop(config);
+    kube_client_free(client);
+    return release.failed > 0;
 }
 
 int command_release(int argc, char **argv)
@@ -176,13 +368,5 @@ int command_release(int argc, char **argv)
         fprintf(stderr, "andreas release: takes no names, but got \"%s\"\n", argv[optind]);
         return EXIT_USAGE;
     }
-    struct kube_client *client;
-    struct error err;
-    if (kube_client_new(&options, &client, &err) != STATUS_OK) {
-        fprintf(stderr, "andreas release: %s\n", err.text);
-        return 1;
-    }
-    int code = release_all(kube_client_api(client, KUBE_PRIORITY_NORMAL), dry_run);
-    kube_client_free(client);
-    return code;
+    return run(&options, dry_run);
 }

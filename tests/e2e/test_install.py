@@ -1,5 +1,6 @@
 """The life of a release: the packaged chart is installed, tested, upgraded and uninstalled."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -65,6 +66,41 @@ class InstallTest(ClusterTest):
             self.finish(ended.pod)
             self.wait(lambda e=ended: e.end and self.running(), "the next to run")
         self.assertEqual({r.job or r.pod for r in self.runs()}, {"running", "queued", "gated"})
+
+    def test_after_an_uninstall_opted_in_work_runs_under_the_default_scheduler(self):
+        self.expects_forbidden = True
+        self.create(node("gpu", V100, 2))
+        self.install()
+        self.namespace = self.new_namespace(labels={"andreas.io/managed": "true"})
+        plain, no_retry = {"schedulerName": None}, {"backoffLimit": 0}
+        self.create(job("sweep", spec={"completions": 4, "parallelism": 4}, pod_spec=plain))
+        self.wait_running("sweep", pods=2)
+        self.create(
+            job("queued", spec=no_retry, pod_spec=plain),
+            job(
+                "gated", spec=no_retry, pod_spec=plain, labels={"scheduling.k8s.io/group-name": "g"}
+            ),
+            job("named"),
+        )
+        self.wait_state("queued", "Waiting")
+        self.wait(lambda: self.pods("gated"), "a gated pod")
+
+        result = self.command("helm", "-n", NAMESPACE, "uninstall", RELEASE)
+        printed = (result.stdout + result.stderr).replace("\\n", "\n")  # Helm 4 quotes the log
+        listed = re.findall(r"^  \w+ \S+/(\S+)$", printed, re.MULTILINE)
+        self.assertEqual(listed, ["named"], result.stderr)
+        self.create(node("more", V100, 4))
+        for name, pods in (("sweep", 4), ("queued", 1), ("gated", 1)):
+            self.wait_running(name, pods)
+            self.assertNotIn("failed", self.get("jobs", name)["status"])
+        running = self.running()
+
+        self.sandbox.wait_gone()
+        self.api.delete(path("leases", NAMESPACE))
+        self.create(node("last", V100, 1))
+        self.install()
+        self.wait_running("named")
+        self.assertEqual(self.running()[:-1], running)
 
     def test_a_bad_configuration_fails_the_install_or_upgrade_and_changes_nothing(self):
         def refused(config, message):

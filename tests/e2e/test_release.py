@@ -1,11 +1,14 @@
 """`andreas release` and `andreas check`, with the service absent."""
 
+import json
+import re
+import shlex
 import unittest
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from deploy.sandbox.process import HOST
 from deploy.sandbox.wait import spawn
-from harness import ClusterTest, job, pod, run
+from harness import V100, ClusterTest, job, node, pod, run
 
 SUSPENDED = {"suspend": True}
 
@@ -32,7 +35,7 @@ class ReleaseTest(ClusterTest):
         self.assertIn("queued released (dry run)", self.release("--dry-run"))
         self.assertEqual(self.suspended(), ["on-hold", "paused", "queued"])
 
-        self.assertIn("on-hold stays on hold", self.release())
+        self.assertRegex(self.release(), r"stay on hold.*\n.*\n  job \S+/on-hold\n")
         self.assertEqual(self.suspended(), ["on-hold", "paused"])
         self.assertNotIn("schedulingGates", self.get("pods", "gated")["spec"])
         gates = self.get("pods", "gated-twice")["spec"]["schedulingGates"]
@@ -45,6 +48,33 @@ class ReleaseTest(ClusterTest):
         self.patch("jobs", "train/status", {"status": {"startTime": "2020-01-01T00:00:00Z"}})
         self.release()
         self.wait(lambda: self.get("jobs", "train")["status"].get("active"), "a pod")
+
+    def test_what_names_andreas_is_moved_or_listed_under_its_top_owner(self):
+        template = {"metadata": {"labels": {"app": "web"}}, "spec": pod("web")["spec"]}
+        del template["spec"]["restartPolicy"]
+        serving = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
+        nightly = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job("run")["spec"]}}
+        self.create(
+            node("gpu", V100, 1),
+            {"kind": "Deployment", "metadata": {"name": "web"}, "spec": serving},
+            {"kind": "CronJob", "metadata": {"name": "nightly"}, "spec": nightly},
+            job("pending"),
+            job("running", pod_spec={"nodeName": "gpu"}),
+            pod("bare"),
+        )
+        self.wait_running("running")
+        self.wait_equal(lambda: len(self.api.items(self.path("pods"))), 4)
+
+        moved, *lists, _ = self.release().replace(f"{self.namespace}/", "").split("\n\n")
+        self.assertEqual(moved, "cronjob nightly now names the default scheduler")
+        self.assertNotIn('"andreas"', json.dumps(self.get("cronjobs", "nightly")["spec"]))
+        listed = [re.findall(r"^  (\w+ \w+)", each, re.MULTILINE) for each in lists]
+        self.assertEqual(
+            listed, [["job pending"], ["job running"], ["pod bare"], ["deployment web"]]
+        )
+        self.finish("running")
+        self.command(*shlex.split(lists[-1][lists[-1].index("kubectl") :]))
+        self.wait(lambda: [each for each in self.running() if "web" in each.pod], "the Deployment")
 
     def test_a_refusal_is_a_failure(self):
         result = self.command("andreas", "release", user="tenant", check=False)

@@ -22,9 +22,12 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, patch]
+    verbs: [get, list, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list]
   - apiGroups: [batch]
-    resources: [jobs]
+    resources: [jobs, cronjobs]
     verbs: [get, list, patch]
   - apiGroups: [batch]
     resources: [jobs/status]
@@ -42,6 +45,7 @@ kind: Job
 metadata:
   {{- include "andreas.metadata" (list . "-release") | nindent 2 }}
   {{- include "andreas.afterUninstall" 2 | nindent 2 }}
+    helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
 spec:
   backoffLimit: 4
   template:
