@@ -2,7 +2,9 @@
  * anything. */
 #include <stdio.h>
 
+#include "andreas/base/file.h"
 #include "andreas/base/text.h"
+#include "andreas/base/yaml.h"
 #include "andreas/cli/commands.h"
 #include "andreas/service/service.h"
 
@@ -12,6 +14,19 @@ static const char usage[] =
     "Reads a configuration, and the price files that it names, as andreas serve does. Exits with\n"
     "0 if serve would accept it, and otherwise prints the file, line, key and cause. FILE is what\n"
     "the chart has under `config`; - is standard input. It needs no cluster.\n";
+
+static bool holds_chart_values(const char *path)
+{
+    struct buf text = {0};
+    struct error err;
+    json_t *document = NULL;
+    if (!text_equal(path, "-") && file_read(path, CONFIG_MAX_BYTES, &text, &err) == STATUS_OK)
+        yaml_read(path, buf_string(&text), text.len, &document, NULL, &err);
+    bool values = json_object_get(document, "config");
+    json_decref(document);
+    buf_clear(&text);
+    return values;
+}
 
 int command_config(int argc, char **argv)
 {
@@ -26,6 +41,9 @@ int command_config(int argc, char **argv)
     struct error err;
     if (config_load(argv[2], &config, NULL, &err) != STATUS_OK) {
         fprintf(stderr, "andreas config check: %s\n", err.text);
+        if (holds_chart_values(argv[2]))
+            fputs("These look like the chart's values. Check only what stands under `config`.\n",
+                  stderr);
         return 1;
     }
     service_warn_of_config(config);

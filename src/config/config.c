@@ -15,10 +15,6 @@
 #include "andreas/model/job_annotations.h"
 #include "andreas/model/quantity.h"
 
-enum {
-    MAX_FILE_BYTES = 1 << 20
-};
-
 #define MAX_MONEY 1e12
 #define DEFAULT_STARTUP_S 300
 
@@ -334,7 +330,7 @@ enum status config_load(const char *path, struct config **out, struct names *fil
                         struct error *err)
 {
     struct buf text = {0};
-    enum status status = path ? file_read(path, MAX_FILE_BYTES, &text, err) : STATUS_OK;
+    enum status status = path ? file_read(path, CONFIG_MAX_BYTES, &text, err) : STATUS_OK;
     if (status == STATUS_OK)
         status = parse(path ? path : "defaults", buf_string(&text), text.len, out, files, err);
     buf_clear(&text);

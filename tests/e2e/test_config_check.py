@@ -44,6 +44,9 @@ class ConfigCheckTest(unittest.TestCase):
     def test_it_passes_on_serves_warnings(self):
         self.assertIn("has no pricePerHour", self.check(POOL).stderr)
 
+    def test_the_charts_values_are_told_apart(self):
+        self.assertIn("under `config`", self.check("config: {energy: {pue: 1.2}}").stderr)
+
     def test_misuse_is_not_taken_for_a_verdict(self):
         for args in ([], ["check"], ["show", "x"], ["check", "a", "b"]):
             self.assertEqual(run(["andreas", "config", *args], check=False).returncode, 2)

@@ -12,6 +12,10 @@
 #include "andreas/prices/prices.h"
 #include "andreas/telemetry/options.h"
 
+enum {
+    CONFIG_MAX_BYTES = 1 << 20
+};
+
 struct texts {
     const char **items;
     size_t count;
