@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include <glib.h>
+
 #include "andreas/base/text.h"
 
 static enum status failure(const char *path, struct error *err)
@@ -56,4 +58,14 @@ enum status file_write(const char *path, const struct buf *contents, struct erro
     bool written = fwrite(buf_string(contents), 1, contents->len, file) == contents->len;
     bool flushed = (standard ? fflush(file) : fclose(file)) == 0;
     return written && flushed ? STATUS_OK : failure(path, err);
+}
+
+enum status file_replace(const char *path, const struct buf *contents, struct error *err)
+{
+    GError *cause = NULL;
+    if (g_file_set_contents(path, buf_string(contents), (gssize)contents->len, &cause))
+        return STATUS_OK;
+    error_format(err, "%s: %s", path, cause->message);
+    g_error_free(cause);
+    return STATUS_INVALID;
 }

@@ -5,6 +5,7 @@
 #include "andreas/base/file.h"
 #include "andreas/base/text.h"
 #include "andreas/cli/commands.h"
+#include "andreas/history/cluster.h"
 #include "andreas/history/sacct.h"
 #include "history_flags.h"
 #include "progress.h"
@@ -100,7 +101,9 @@ static enum status read_history(const struct import_arguments *args, struct site
 {
     struct progress_line line = progress_line_start();
     struct site_progress progress = {show_progress, &line};
-    enum status status = sacct_read(args->path, args->order, progress, history, err);
+    enum status status =
+        args->slurm ? sacct_read(args->path, args->order, progress, history, err)
+                    : cluster_history_read(args->path, args->flags.config, progress, history, err);
     progress_line_end(&line);
     return status;
 }

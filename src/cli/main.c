@@ -29,6 +29,8 @@ static const struct command {
 
     /* Offline tools */
     {"import", command_import, "turn a Slurm or Kubernetes history into a workload for simulate"},
+    {"record", command_record,
+     "watch a cluster, read-only, and keep its history as such a workload"},
     {"simulate", command_simulate, "replay a workload under a policy and print what it costs"},
     {"generate", command_generate, "write a synthetic workload for simulate"},
 

@@ -23,12 +23,13 @@ static const char usage[] =
     "Usage: andreas simulate INSTANCE.json [FLAGS]\n"
     "\n"
     "Replays a workload under a policy and prints what it costs. \"-\" reads standard input.\n"
+    "A history from `import` or `record` is compared with what really happened.\n"
     "\n"
     "  --policy NAME        horizon (default), rg, greedy, fifo, edf or priority\n"
     "  --compare            run all policies side by side\n"
     "  --seed N             for the policies that search at random (default 1)\n"
     "  --schedule OUT.csv   write the schedule of --policy\n"
-    "  --report OUT.html    write a page with its Gantt chart, the prices and each policy's cost\n"
+    "  --report OUT.html    write a page with the results, their charts and their assumptions\n"
     "  --json               print JSON\n"
     "\n"
     "As on a live cluster (by default the instance's `settings`, or 0):\n"
@@ -71,6 +72,7 @@ struct arguments {
     struct sim_options options;
     struct instance_settings settings; /* NAN where no flag was given */
     const char *schedule, *report, *price, *energy;
+    char *command;
     const char **node_changes;
     size_t node_change_count;
     double start_unix_s;
@@ -202,16 +204,22 @@ static enum status change(struct instance *instance, const struct arguments *arg
                           struct error *err)
 {
     change_settings(&instance->settings, &args->settings);
-    for (size_t i = 0; i < args->node_change_count; i++)
-        if (simulate_change_nodes(instance, args->node_changes[i], err) != STATUS_OK)
-            return error_wrap(err, STATUS_INVALID, "--nodes");
-    if (args->node_change_count && instance_check_fit(instance, err) != STATUS_OK)
-        return error_wrap(err, STATUS_INVALID, "--nodes");
     if (args->start_unix_s != 0)
         instance->start_unix_s = args->start_unix_s;
     if (args->price && simulate_change_price(instance, args->price, err) != STATUS_OK)
         return error_wrap(err, STATUS_INVALID, "--price");
     return args->energy ? simulate_change_energy(instance, args->energy, err) : STATUS_OK;
+}
+
+static enum status change_nodes(struct instance *instance, const struct arguments *args,
+                                struct error *err)
+{
+    for (size_t i = 0; i < args->node_change_count; i++)
+        if (simulate_change_nodes(instance, args->node_changes[i], err) != STATUS_OK)
+            return error_wrap(err, STATUS_INVALID, "--nodes");
+    if (args->node_change_count && instance_check_fit(instance, err) != STATUS_OK)
+        return error_wrap(err, STATUS_INVALID, "--nodes");
+    return STATUS_OK;
 }
 
 static void show_progress(void *context, size_t finished_jobs)
@@ -282,18 +290,29 @@ static enum status write_outputs(const struct arguments *args, const struct repo
     return save("-", args->json ? report_json : report_text, &printed, err);
 }
 
-static enum status simulate(const struct instance *instance, const struct arguments *args,
+/* A history is judged against what really happened, and not against a bound or other policies. */
+static enum status simulate(struct instance *instance, const struct arguments *args,
                             struct error *err)
 {
-    struct sim_result results[POLICY_COUNT] = {0};
-    struct report report = {instance, instance_lower_bound(instance), results, 1};
-    enum status status = replay(instance, args->options, args->options.policy, &results[0], err);
-    if (status == STATUS_OK && (args->compare || args->report))
+    struct sim_result results[POLICY_COUNT] = {0}, recorded = {0};
+    struct report report = {instance, NAN, results, 1, .command = args->command};
+    if (instance->history) {
+        sim_recorded(instance, &recorded);
+        report.recorded = &recorded;
+        report.resized = args->node_change_count;
+    }
+    enum status status = change_nodes(instance, args, err);
+    if (status == STATUS_OK && !instance->history)
+        report.lower_bound = instance_lower_bound(instance);
+    if (status == STATUS_OK)
+        status = replay(instance, args->options, args->options.policy, &results[0], err);
+    if (status == STATUS_OK && (args->compare || (args->report && !instance->history)))
         report.result_count += replay_others(instance, args->options, &results[1]);
     if (status == STATUS_OK)
         status = write_outputs(args, &report, err);
     for (size_t i = 0; i < report.result_count; i++)
         sim_result_clear(&results[i]);
+    sim_result_clear(&recorded);
     return status;
 }
 
@@ -340,9 +359,11 @@ char *simulate_command_line(int argc, char **argv)
 int command_simulate(int argc, char **argv)
 {
     struct arguments args = usual_arguments();
+    args.command = simulate_command_line(argc, argv);
     int exit_status = parse_arguments(argc, argv, &args);
     if (exit_status < 0)
         exit_status = run(argv[optind], &args);
     free(args.node_changes);
+    free(args.command);
     return exit_status;
 }

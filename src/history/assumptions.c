@@ -160,6 +160,8 @@ void assumptions_list(const struct shapes *shapes, const struct replay_rules *ru
     names_add(out, "Jobs arrive when they really became ready to run. Only GPUs hold them up: the "
                    "replay knows no outages, partitions, quotas, CPUs or memory. Real waits that "
                    "these caused count against the real scheduler alone.");
+    if (shapes->history->caveat)
+        names_add(out, shapes->history->caveat);
     describe_watts(shapes, &sentence);
     end_sentence(&sentence, out);
     describe_placement(instance, &sentence);

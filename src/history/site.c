@@ -13,7 +13,7 @@ void site_init(struct site_history *history, const struct time_zone *zone)
     *history = (struct site_history){.since_s = -INFINITY, .until_s = INFINITY, .zone = zone};
 }
 
-static void clear_tallies(struct site_tallies *tallies)
+void site_tallies_clear(struct site_tallies *tallies)
 {
     for (size_t i = 0; i < tallies->count; i++)
         free(tallies->items[i].first);
@@ -31,8 +31,8 @@ void site_clear(struct site_history *history)
     free(history->nodes);
     free(history->jobs);
     names_clear(&history->ignored_types);
-    clear_tallies(&history->left_out);
-    clear_tallies(&history->remarks);
+    site_tallies_clear(&history->left_out);
+    site_tallies_clear(&history->remarks);
     map_clear(&history->texts, free);
     *history = (struct site_history){0};
 }
@@ -120,6 +120,13 @@ void site_count(struct site_tallies *tallies, const char *what, const char *exam
         }
     *MEM_PUSH(tallies->items, tallies->count) =
         (struct site_tally){what, 1, mem_printf("%.80s", example)};
+}
+
+void site_tallies_copy(const struct site_tallies *from, struct site_tallies *to)
+{
+    for (size_t i = 0; i < from->count; i++)
+        *MEM_PUSH(to->items, to->count) = (struct site_tally){
+            from->items[i].what, from->items[i].count, mem_string(from->items[i].first)};
 }
 
 void site_list(const struct site_tallies *tallies, struct names *lines)

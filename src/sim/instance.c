@@ -162,7 +162,7 @@ double instance_recorded_end_s(const struct instance *instance, const struct ins
 {
     double run_s =
         job->epochs * job->actual_factor * instance->workloads[job->workload].configs->run.median_s;
-    return job->recorded_start_s + fmax(round(run_s * 1e6), 1) / 1e6;
+    return job->recorded_start_s + fmax(round(run_s * 1e6) / 1e6, 1e-4);
 }
 
 const struct snapshot_job_status *instance_job_status(const struct instance_job *job)

@@ -114,20 +114,63 @@ static struct cost bill_finish(const struct instance *instance, const struct ins
     return cost_of_run(NULL, &costs, &(struct cost_run){.start_s = finish_s}, COST_SHARE);
 }
 
-static void count_teams(const struct instance *instance, struct sim_result *result)
+static void count_runs(const struct instance *instance, struct sim_result *result)
 {
-    bool *started = MEM_NEW(bool, instance->job_count);
-    for (const struct sim_run *run = result->runs;
-         result->run_count && run < result->runs + result->run_count; run++) {
-        struct sim_team *team = team_of(instance, result, run->job);
-        double wait_s =
-            started[run->job] ? 0 : run->start_s - fmax(instance->jobs[run->job].spec.submit_s, 0);
-        started[run->job] = true;
-        team->gpu_seconds += run->gpus * (run->end_s - run->start_s);
-        team->total_wait_s += wait_s;
-        team->longest_wait_s = fmax(team->longest_wait_s, wait_s);
+    result->start_s = mem_copy(result->finish_s, instance->job_count, sizeof *result->start_s);
+    for (size_t r = 0; r < result->run_count; r++) {
+        const struct sim_run *run = &result->runs[r];
+        double gpu_seconds = run->gpus * (run->end_s - run->start_s);
+        result->start_s[run->job] = fmin(result->start_s[run->job], run->start_s);
+        team_of(instance, result, run->job)->gpu_seconds += gpu_seconds;
+        result->all.gpu_seconds += gpu_seconds;
     }
-    free(started);
+}
+
+struct job_time {
+    int team;
+    double seconds;
+};
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct job_time *a = left, *b = right;
+    if (a->team != b->team)
+        return a->team - b->team;
+    return (a->seconds > b->seconds) - (a->seconds < b->seconds);
+}
+
+/* Of sorted times. */
+static struct sim_spread spread_of(const struct job_time *times, size_t count)
+{
+    if (!count)
+        return (struct sim_spread){0};
+    double sum_s = 0;
+    for (size_t i = 0; i < count; i++)
+        sum_s += times[i].seconds;
+    return (struct sim_spread){sum_s / (double)count,
+                               (times[(count - 1) / 2].seconds + times[count / 2].seconds) / 2,
+                               times[(19 * count - 1) / 20].seconds, times[count - 1].seconds};
+}
+
+/* Sets the waits of all jobs and of each team, or else their turnarounds. */
+static void count_times(const struct instance *instance, struct sim_result *result, bool waits)
+{
+    size_t count = instance->job_count;
+    struct job_time *times = MEM_NEW(struct job_time, count);
+    for (size_t j = 0; j < count; j++)
+        times[j] = (struct job_time){instance->jobs[j].spec.team,
+                                     (waits ? result->start_s : result->finish_s)[j] -
+                                         fmax(instance->jobs[j].spec.submit_s, 0)};
+    qsort(times, count, sizeof *times, compare_times);
+    for (size_t t = 0, first = 0; t <= instance->team_count; first += result->teams[t++].jobs) {
+        struct sim_team *team = &result->teams[t];
+        *(waits ? &team->wait : &team->turnaround) = spread_of(times + first, team->jobs);
+    }
+    for (size_t j = 0; j < count; j++)
+        times[j].team = 0;
+    qsort(times, count, sizeof *times, compare_times);
+    *(waits ? &result->all.wait : &result->all.turnaround) = spread_of(times, count);
+    free(times);
 }
 
 void schedule_settle(const struct instance *instance, double rent, struct sim_result *result)
@@ -138,7 +181,7 @@ void schedule_settle(const struct instance *instance, double rent, struct sim_re
     bill_runs(instance, result);
     result->idle_rent = fmax(rent - result->cost.rent, 0);
     result->cost.rent = rent;
-    count_teams(instance, result);
+    count_runs(instance, result);
     for (size_t j = 0; j < instance->job_count; j++) {
         struct cost cost = bill_finish(instance, &instance->jobs[j], result->finish_s[j]);
         cost_add(&result->cost, &cost);
@@ -149,6 +192,21 @@ void schedule_settle(const struct instance *instance, double rent, struct sim_re
         result->late_jobs += cost.late_s > LATE_TOLERANCE_S;
         result->end_s = fmax(result->end_s, result->finish_s[j]);
     }
+    result->all.jobs = instance->job_count;
+    result->all.late_jobs = result->late_jobs;
+    result->all.cost = result->cost;
+    count_times(instance, result, true);
+    count_times(instance, result, false);
+}
+
+const char *sim_result_name(const struct sim_result *result)
+{
+    return result->recorded ? "recorded" : policy_name(result->policy);
+}
+
+double sim_share_within_bound(const struct sim_result *result)
+{
+    return result->all.jobs ? (double)result->within_bound / (double)result->all.jobs : 1;
 }
 
 void sim_write_schedule(const struct instance *instance, const struct sim_result *result,
@@ -170,6 +228,7 @@ void sim_write_schedule(const struct instance *instance, const struct sim_result
 void sim_result_clear(struct sim_result *result)
 {
     free(result->runs);
+    free(result->start_s);
     free(result->finish_s);
     free(result->teams);
     *result = (struct sim_result){0};

@@ -81,9 +81,12 @@ static struct chart_axis axis_of(const struct page *page)
     for (size_t i = 0; i < page->count; i++)
         ahead_s = fmax(ahead_s, page->items[i].status->plan.finish_s - page->now_s);
     ahead_s = fmax(fmin(ahead_s, longest_axis_s / speedup), 5);
-    return (struct chart_axis){page->now_s - ahead_s / 12, page->now_s + ahead_s * 1.03,
-                               page->config->time_zone, ahead_s < 600 ? "%T" : "%a %R",
-                               page->now_s};
+    return (struct chart_axis){page->now_s - ahead_s / 12,
+                               page->now_s + ahead_s * 1.03,
+                               page->config->time_zone,
+                               ahead_s < 600 ? "%T" : "%a %R",
+                               page->now_s,
+                               0};
 }
 
 /* A job that overruns, or whose start is overdue, is still to be seen. */

@@ -4,135 +4,168 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
-#include "andreas/ui/chart.h"
+#include "andreas/sim/comparison.h"
 #include "andreas/ui/html.h"
 #include "files.h"
+#include "report_charts.h"
 
-enum {
-    MOST_ROWS = 200,
-    MOST_BARS = 30000,
-    USE_SAMPLES = 500,
-};
+/* Beside a history */
 
-/* The page shows delay as the lateness of jobs without a deadline. */
-static double lateness_of(const struct cost *cost)
+static void write_comparison(const struct report *report, const struct comparison_row *rows,
+                             size_t count, struct buf *out)
 {
-    return cost->lateness + cost->delay;
+    struct buf lines = {0};
+    for (const struct comparison_row *row = rows; row < rows + count; row++)
+        HTML_WRITE(&lines, ui_report_html, "comparison_row", html_text("label", row->label.text),
+                   html_text("recorded", row->recorded.text),
+                   html_text("simulated", row->simulated.text),
+                   html_text("change", row->change.text));
+    HTML_WRITE(out, ui_report_html, "comparison",
+               html_text("simulated", report_simulated_name(report)),
+               html_markup("rows", lines.data));
+    buf_clear(&lines);
 }
 
-/* A cost of `most` fills the bar. */
-static void write_policy(const struct sim_result *result, bool chosen, double most, struct buf *out)
+static void write_verdict(const struct report *report, struct buf *out)
 {
-    const struct cost *cost = &result->cost;
-    HTML_WRITE(out, ui_report_html, "policy", html_text("class", chosen ? "chosen" : ""),
-               html_text("policy", policy_name(result->policy)),
-               html_number("total", cost_total(cost), 2), html_number("energy", cost->energy, 2),
-               html_number("rent", cost->rent, 2), html_number("bill", cost_bill(cost), 2),
-               html_number("lateness", lateness_of(cost), 2),
-               html_number("kwh", cost->energy_kwh, 1), html_count("late_jobs", result->late_jobs),
-               html_count("restarts", result->restarts),
-               html_number("bill_share", 99 * fmax(0, cost_bill(cost)) / most, 2),
-               html_number("lateness_share", 99 * lateness_of(cost) / most, 2));
+    const struct names *warnings = &report->instance->history->warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        HTML_WRITE(out, ui_report_html, "warning", html_text("text", warnings->items[i]));
+    struct buf saving = {0}, price = {0};
+    comparison_saving(report, &saving);
+    comparison_price(report, &price);
+    HTML_WRITE(out, ui_report_html, "verdict", html_text("saving", saving.data),
+               html_text("price", price.data));
+    buf_clear(&saving);
+    buf_clear(&price);
+    struct comparison_row rows[COMPARISON_MOST_ROWS];
+    write_comparison(report, rows, comparison_rows(report, rows), out);
 }
 
-static void write_costs(const struct report *report, struct buf *out)
+static void write_team_comparisons(const struct report *report, struct buf *out)
 {
-    double most = 1e-300;
-    for (size_t i = 0; i < report->result_count; i++)
-        most = fmax(most, fmax(0, cost_bill(&report->results[i].cost)) +
-                              lateness_of(&report->results[i].cost));
+    struct buf sections = {0};
+    size_t count, *teams = report_teams(report, &count);
+    for (size_t t = 0; t < count; t++) {
+        struct comparison_row rows[COMPARISON_MOST_ROWS];
+        struct buf table = {0};
+        write_comparison(report, rows, comparison_team_rows(report, teams[t], rows), &table);
+        size_t jobs = report->results->teams[teams[t]].jobs;
+        char *size =
+            mem_printf("%s job%s", figure_number((double)jobs, 0).text, jobs == 1 ? "" : "s");
+        HTML_WRITE(&sections, ui_report_html, "team_comparison",
+                   html_text("name", report_team_name(report, teams[t])), html_text("jobs", size),
+                   html_markup("table", table.data));
+        free(size);
+        buf_clear(&table);
+    }
+    HTML_WRITE(out, ui_report_html, "team_comparisons", html_markup("teams", sections.data));
+    buf_clear(&sections);
+    free(teams);
+}
+
+/* Results side by side */
+
+static void write_result(const char *name, bool chosen, const struct sim_team *jobs,
+                         struct buf *out)
+{
+    const struct cost *cost = &jobs->cost;
+    HTML_WRITE(out, ui_report_html, "result", html_text("class", chosen ? "chosen" : ""),
+               html_text("name", name), html_text("bill", figure_number(cost_bill(cost), 2).text),
+               html_text("rent", figure_number(cost->rent, 2).text),
+               html_text("kwh", figure_number(cost->energy_kwh, 1).text),
+               html_text("gpu_hours", figure_number(jobs->gpu_seconds / SECONDS_PER_HOUR, 1).text),
+               html_text("wait", figure_duration(jobs->wait.mean_s).text),
+               html_text("turnaround", figure_duration(jobs->turnaround.mean_s).text),
+               html_count("late_jobs", jobs->late_jobs),
+               html_text("notional", figure_number(cost->lateness + cost->delay, 2).text));
+}
+
+static void write_policies(const struct report *report, struct buf *out)
+{
     struct buf rows = {0};
+    if (report->recorded)
+        write_result(sim_result_name(report->recorded), false, &report->recorded->all, &rows);
     for (size_t i = 0; i < report->result_count; i++)
-        write_policy(&report->results[i], i == 0, most, &rows);
-    HTML_WRITE(out, ui_report_html, "costs", html_markup("rows", rows.data));
+        write_result(sim_result_name(&report->results[i]), i == 0, &report->results[i].all, &rows);
+    HTML_WRITE(out, ui_report_html, "results", html_text("heading", "Each policy"),
+               html_text("kind", "Policy"), html_markup("rows", rows.data));
     buf_clear(&rows);
+    html_write(out, ui_report_html, "notional", NULL, 0);
     if (!isnan(report->lower_bound))
         HTML_WRITE(out, ui_report_html, "bound", html_number("cost", report->lower_bound, 2));
 }
 
-static void write_use(const struct sim_result *result, const struct chart_axis *axis,
-                      struct buf *out)
+static void write_teams(const struct report *report, struct buf *out)
 {
-    double width_s = axis->to_s / USE_SAMPLES, gpus[USE_SAMPLES] = {0};
-    for (size_t r = 0; r < result->run_count; r++) {
-        const struct sim_run *run = &result->runs[r];
-        for (int i = (int)(run->start_s / width_s); i < USE_SAMPLES && i * width_s < run->end_s;
-             i++)
-            gpus[i] += run->gpus *
-                       (fmin(run->end_s, (i + 1) * width_s) - fmax(run->start_s, i * width_s)) /
-                       width_s;
-    }
-    struct tariff steps = {0};
-    for (int i = 0; i < USE_SAMPLES; i++)
-        tariff_add(&steps, i * width_s, gpus[i]);
-    HTML_WRITE(out, ui_report_html, "use", html_text("policy", policy_name(result->policy)));
-    chart_steps(out, axis, &steps, "Busy GPUs over time");
-    tariff_clear(&steps);
+    struct buf rows = {0};
+    size_t count, *teams = report_teams(report, &count);
+    for (size_t t = 0; t < count; t++)
+        write_result(report_team_name(report, teams[t]), false, &report->results->teams[teams[t]],
+                     &rows);
+    char *heading = mem_printf("Each team under %s", policy_name(report->results->policy));
+    HTML_WRITE(out, ui_report_html, "results", html_text("heading", heading),
+               html_text("kind", "Team"), html_markup("rows", rows.data));
+    free(heading);
+    buf_clear(&rows);
+    free(teams);
 }
 
-static char *tooltip(const struct instance *instance, const struct sim_run *run)
+/* How it was made */
+
+static void write_list(const char *id, const char *heading, const struct names *lines,
+                       struct buf *out)
 {
-    const struct instance_job *job = &instance->jobs[run->job];
-    const struct snapshot_node_spec *node = &instance->nodes[run->node].spec;
-    return mem_printf(
-        "%s (%s): %d x %s on %s, %s to %s; deadline %s", job->spec.name,
-        instance->workloads[job->workload].name, run->gpus, instance->types[node->type].name,
-        node->name, timefmt_duration(run->start_s).text, timefmt_duration(run->end_s).text,
-        isinf(job->spec.deadline_s) ? "none" : timefmt_duration(job->spec.deadline_s).text);
+    struct buf items = {0};
+    for (size_t i = 0; i < lines->count; i++)
+        HTML_WRITE(&items, ui_report_html, "item", html_text("text", lines->items[i]));
+    if (lines->count)
+        HTML_WRITE(out, ui_report_html, "list", html_text("id", id), html_text("heading", heading),
+                   html_markup("items", items.data));
+    buf_clear(&items);
 }
 
-static void write_gantt(const struct instance *instance, const struct sim_result *result,
-                        const struct chart_axis *axis, struct buf *out)
+static void write_method(const struct report *report, const struct time_zone *zone, struct buf *out)
 {
-    size_t row_count = instance->node_count < MOST_ROWS ? instance->node_count : MOST_ROWS;
-    struct chart_row *rows = MEM_NEW(struct chart_row, row_count);
-    for (size_t n = 0; n < row_count; n++)
-        rows[n] = (struct chart_row){instance->nodes[n].spec.name, instance->nodes[n].spec.gpus};
-    struct chart_bar *bars = MEM_NEW(struct chart_bar, MOST_BARS);
-    size_t count = 0;
-    for (size_t r = 0; r < result->run_count && count < MOST_BARS; r++) {
-        const struct sim_run *run = &result->runs[r];
-        const struct instance_job *job = &instance->jobs[run->job];
-        if ((size_t)run->node < row_count)
-            bars[count++] = (struct chart_bar){
-                .row = (size_t)run->node,
-                .gpus = run->gpus,
-                .start_s = run->start_s,
-                .end_s = run->end_s,
-                .late_from_s = job->spec.deadline_s + 1e-3,
-                .colour = run->job,
-                .label = job->spec.name,
-                .tooltip = tooltip(instance, run),
-            };
-    }
-    struct buf partial = {0};
-    if (count < result->run_count)
-        HTML_WRITE(&partial, ui_report_html, "partial", html_count("shown", count),
-                   html_count("runs", result->run_count), html_count("nodes", row_count));
-    HTML_WRITE(out, ui_report_html, "schedule", html_text("policy", policy_name(result->policy)),
-               html_markup("partial", partial.data));
-    buf_clear(&partial);
-    chart_gantt(out, axis, rows, row_count, bars, count);
-    for (size_t b = 0; b < count; b++)
-        free((char *)bars[b].tooltip);
-    free(bars);
-    free(rows);
+    const struct instance_history *history = report->instance->history;
+    struct names assumptions = {0};
+    report_assumptions(report, &assumptions);
+    write_list("assumptions", "Assumptions", &assumptions, out);
+    names_clear(&assumptions);
+    if (history)
+        write_list("left-out", "Left out of both sides", &history->left_out, out);
+    char *commands =
+        mem_printf("%s%s%s", history ? history->command : "",
+                   history && report->command ? "\n" : "", report->command ? report->command : "");
+    HTML_WRITE(out, ui_report_html, "units", html_text("currency", report_currency(report)),
+               html_text("times", zone ? time_zone_name(zone) : "Since the start of the replay."),
+               html_text("commands", commands), html_text("version", ANDREAS_VERSION));
+    free(commands);
 }
 
 void report_html(const struct report *report, struct buf *out)
 {
-    const struct sim_result *shown = &report->results[0];
-    struct chart_axis axis = {.to_s = fmax(shown->end_s, 1)};
     const struct instance *instance = report->instance;
-    struct buf sections = {0};
-    write_costs(report, &sections);
-    html_write(&sections, ui_report_html, "prices", NULL, 0);
-    chart_prices(&sections, &axis, &instance->tariff);
-    write_use(shown, &axis, &sections);
-    write_gantt(instance, shown, &axis, &sections);
-    HTML_WRITE(out, ui_report_html, "page", html_markup("page_css", ui_page_css),
-               html_markup("report_css", ui_report_css), html_text("name", instance->name),
-               html_count("jobs", instance->job_count), html_count("nodes", instance->node_count),
-               html_text("source", instance->source), html_markup("sections", sections.data));
+    struct buf sections = {0}, period = {0};
+    struct time_zone *zone = report_time_zone(report);
+    if (report->recorded)
+        write_verdict(report, &sections);
+    if (!report->recorded || report->result_count > 1)
+        write_policies(report, &sections);
+    if (instance->team_count)
+        (report->recorded ? write_team_comparisons : write_teams)(report, &sections);
+    report_charts(report, zone, &sections);
+    write_method(report, zone, &sections);
+    comparison_period(report, &period);
+    char *title = report->recorded
+                      ? mem_printf("What %s would have changed", report_simulated_name(report))
+                      : mem_string("A simulated workload");
+    HTML_WRITE(out, ui_report_html, "page", html_markup("css", ui_report_css),
+               html_text("title", title), html_text("name", instance->name),
+               html_text("period", period.data), html_text("source", instance->source),
+               html_markup("sections", sections.data));
+    free(title);
+    time_zone_free(zone);
+    buf_clear(&period);
     buf_clear(&sections);
 }

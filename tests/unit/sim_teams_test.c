@@ -45,7 +45,7 @@ static void each_team_has_its_figures(void **state)
     report_text(&report, &text);
     report_json(&report, &json);
     assert_contains(text.data, "     2       2.000    7200.000       0.000          1      0.50h   "
-                               "   1.00h         2.0  hog\n");
+                               "   1.00h       1.50h         2.0  hog\n");
     json_t *root = json_loads(json.data, 0, NULL);
     assert_near(json_number_at(root, "teams.meek.total", -1), 1, 1e-6);
     assert_near(json_number_at(root, "teams.meek.max_wait_s", -1), 0, 0);

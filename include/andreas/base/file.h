@@ -14,3 +14,5 @@ bool file_is_same(const char *path, const char *other);
 
 /* "-" is standard output. */
 enum status file_write(const char *path, const struct buf *contents, struct error *err);
+/* In one step, so that a reader finds the old contents or the new. */
+enum status file_replace(const char *path, const struct buf *contents, struct error *err);

@@ -18,6 +18,7 @@ int command_completion(int argc, char **argv);
 int command_complete(int argc, char **argv, const char *commands);
 
 int command_import(int argc, char **argv);
+int command_record(int argc, char **argv);
 int command_simulate(int argc, char **argv);
 int command_generate(int argc, char **argv);
 

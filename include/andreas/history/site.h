@@ -60,6 +60,7 @@ struct site_history {
     size_t job_count;
     struct site_tallies left_out;
     struct site_tallies remarks; /* on jobs that were kept */
+    const char *caveat; /* an assumption that goes with this kind of record; static, or NULL */
     struct map texts;
 };
 
@@ -77,6 +78,9 @@ bool site_names_slice(const char *type);
 /* A copy that lasts as long as the history, the same for equal texts; NULL for "" and NULL. */
 const char *site_text(struct site_history *history, const char *text);
 void site_count(struct site_tallies *tallies, const char *what, const char *example);
+/* Appends them. */
+void site_tallies_copy(const struct site_tallies *from, struct site_tallies *to);
+void site_tallies_clear(struct site_tallies *tallies);
 /* Appends a line for each, like "Steps of jobs: 12 (first: 7.batch)". */
 void site_list(const struct site_tallies *tallies, struct names *lines);
 

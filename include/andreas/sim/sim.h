@@ -32,23 +32,30 @@ struct sim_run {
     double end_s;
 };
 
-/* What became of a team's own jobs. A wait lasts from submission until the first start. */
+struct sim_spread {
+    double mean_s, median_s, p95_s, longest_s;
+};
+
+/* What became of a team's own jobs. */
 struct sim_team {
     size_t jobs, late_jobs;
     struct cost cost;
     double gpu_seconds;
-    double total_wait_s, longest_wait_s;
+    struct sim_spread wait;       /* from submission until the first start */
+    struct sim_spread turnaround; /* from submission until the end */
 };
 
 struct sim_result {
     enum policy policy;
+    bool recorded;        /* no policy made it: it is what really happened */
     struct sim_run *runs; /* by start */
     size_t run_count;
-    double *finish_s; /* of each job */
+    double *start_s, *finish_s; /* of each job */
     struct cost cost;
     double idle_rent;       /* the part of its rent that no job has a share in */
     size_t interruptions;   /* of busy spot nodes */
     struct sim_team *teams; /* first the jobs that name none, then those of each team */
+    struct sim_team all;
     size_t late_jobs;
     /* Jobs that took no longer than the 9 in 10 bound that they had at their first start. */
     size_t within_bound;
@@ -62,7 +69,13 @@ struct sim_result {
  * any work. On failure there is nothing to clear. */
 enum status sim_run(const struct instance *instance, const struct sim_options *options,
                     struct sim_result *out, struct error *err);
+/* What really happened, for an instance with a history. Runs that its nodes could not have held are
+ * on others, numbered from node_count. */
+void sim_recorded(const struct instance *instance, struct sim_result *out);
 void sim_result_clear(struct sim_result *result);
+
+const char *sim_result_name(const struct sim_result *result);
+double sim_share_within_bound(const struct sim_result *result);
 
 /* job,node,gpus,start_s,end_s */
 void sim_write_schedule(const struct instance *instance, const struct sim_result *result,

@@ -1,5 +1,6 @@
 /* SVG charts over one time axis: a Gantt chart of GPUs and the price of electricity. They line up
- * when put one above the other. All text is escaped here, and page.css styles them. */
+ * when put one above the other. They take the width that they are given, and their text keeps its
+ * size. All text is escaped here, and report.css styles them. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,6 +15,7 @@ struct chart_axis {
     const struct time_zone *zone; /* of the ticks; with NULL they give the time since from_s */
     const char *tick_format;      /* for strftime() */
     double mark_s; /* a vertical line, such as now; drawn if strictly inside the axis */
+    double zero_s; /* the Unix time of time 0 */
 };
 
 struct chart_row {
@@ -36,6 +38,9 @@ struct chart_bar {
 void chart_gantt(struct buf *out, const struct chart_axis *axis, const struct chart_row *rows,
                  size_t row_count, const struct chart_bar *bars, size_t bar_count);
 void chart_prices(struct buf *out, const struct chart_axis *axis, const struct tariff *tariff);
+/* One step function, or two to compare. */
+void chart_curves(struct buf *out, const struct chart_axis *axis, const struct tariff *curves,
+                  size_t count, const char *title);
 /* Any step function, such as the GPUs in use. */
 void chart_steps(struct buf *out, const struct chart_axis *axis, const struct tariff *steps,
                  const char *title);
