@@ -292,6 +292,26 @@ static void a_hybrid_instance_is_the_same_once_it_is_written(void **state)
     buf_clear(&text);
 }
 
+/* The owned nodes can do all of this work in time. */
+static void doubt_about_run_times_is_no_reason_to_rent(void **state)
+{
+    (void)state;
+    struct generate_options options = generate_defaults(GENERATE_HYBRID);
+    options.nodes = 12;
+    options.jobs = 70;
+    options.seed = 2;
+    options.runtime_error = 0.9;
+    struct instance instance;
+    struct sim_result result;
+    struct error err;
+    generate_instance(&options, &instance);
+    assert_ok(sim_run(&instance, &(struct sim_options){.policy = POLICY_HORIZON}, &result, &err),
+              &err);
+    assert_true(result.cost.rent + result.cost.lateness < result.cost.energy / 5);
+    sim_result_clear(&result);
+    instance_clear(&instance);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -305,6 +325,7 @@ int main(void)
         cmocka_unit_test(a_node_is_billed_from_its_request_until_it_has_lingered),
         cmocka_unit_test(interruptions_come_at_their_rate_and_cost_work),
         cmocka_unit_test(a_hybrid_instance_is_the_same_once_it_is_written),
+        cmocka_unit_test(doubt_about_run_times_is_no_reason_to_rent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

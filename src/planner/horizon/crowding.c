@@ -66,7 +66,9 @@ void crowding_init(struct schedule *schedule, struct arrival_rate arrivals)
         if (!job->input->status.nodes && !job->input->spec.endless)
             backlog_s += job->cluster_s;
     }
-    schedule->vague = 2 * vague > schedule->snap->job_count;
+    /* With rent, a job that is put in its place in a queue takes a rented node that a search would
+     * have spared it. And one that proves long can still rent, so it needs no more caution. */
+    schedule->vague = 2 * vague > schedule->snap->job_count && !schedule->owned;
     for (struct schedule_job *job = schedule->jobs; job < end; job++) {
         job->patience_s = patience_s(job, schedule->snap->starvation_s, backlog_s);
         job->in_the_way = blocks_newcomers(job, arrivals);

@@ -177,7 +177,7 @@ struct schedule {
     size_t block_count;
     size_t block_left; /* in the last, from its beginning */
     double load;       /* the share of all GPUs that are busy; 0 if no newcomers are expected */
-    bool vague;        /* most of its jobs are */
+    bool vague;        /* most of its jobs are, and no node is rented */
     bool has_windows_ahead;                   /* see windows.h */
     double last_confidence, last_safe_sigmas; /* the one follows from the other, slowly */
     struct no_room refusals[SCHEDULE_REFUSALS];
