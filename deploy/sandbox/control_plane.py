@@ -13,7 +13,7 @@ NAMESPACE = "andreas"
 
 _CONTROLLERS = (
     "clusterrole-aggregation,cronjob,deployment,disruption,garbagecollector,job,namespace,podgc,"
-    "replicaset,resourcequota,serviceaccount,ttl-after-finished"
+    "replicaset,resourceclaim-controller,resourcequota,serviceaccount,ttl-after-finished"
 )
 _CLIENT_LIMITS = ["--kube-api-qps=2000", "--kube-api-burst=4000"]
 _USERS = {"admin": "system:masters", "tenant": "tenants"}

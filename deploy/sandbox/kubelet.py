@@ -15,13 +15,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .api import Api, Json, Watch, path
+from .dra import DRIVER, claimed_gpus
 from .nodes import GPU, PREFIX
 from .pod_status import PodStatus
 from .wait import Timers, spawn, wait_until
 from .workload import Placement, Timing, Workload, gpus_in, pod_gpus
 
 _WORKERS = 4
-_MISSING_IMAGE = "missing"
+_MISSING_IMAGE, _ENDLESS_IMAGE = "missing", "endless"  # the pull fails, or goes on for ever
 _TERMINATED, _KILLED = 143, 137
 
 
@@ -47,6 +48,7 @@ class _Node:
     gpu_type: str
     speed: float
     gpus: int
+    prepares_claims: bool
 
     @classmethod
     def read(cls, node: Json) -> "_Node":
@@ -55,7 +57,8 @@ class _Node:
             node["metadata"]["name"],
             annotations.get(f"{PREFIX}gpu-type", ""),
             float(annotations.get(f"{PREFIX}speed", 1)),
-            gpus_in(node["status"].get("allocatable", {})),
+            int(annotations.get(f"{PREFIX}gpus", gpus_in(node["status"].get("allocatable", {})))),
+            annotations.get(f"{PREFIX}driver") != "dead",
         )
 
 
@@ -84,6 +87,23 @@ class _Pod:
     progress: float = 0
     working_since: float = 0
     deleting: bool = False
+    devices: frozenset[str] = frozenset()  # of its GPUs, those that it has by claims
+    message: str = ""  # its termination message
+
+
+def _is_held_up(pod: _Pod, manifest: Json, node: _Node) -> bool:
+    images = {each["image"] for each in manifest["spec"]["containers"]}
+    if pod.devices and not node.prepares_claims:
+        pod.status.waiting("ContainerCreating")
+        pod.status.event("FailedPrepareDynamicResources", f"DRA driver {DRIVER} is not registered")
+    elif _ENDLESS_IMAGE in images:
+        pod.status.waiting("ContainerCreating")
+        pod.status.event("Pulling", f'Pulling image "{_ENDLESS_IMAGE}"')
+    elif _MISSING_IMAGE in images:
+        pod.status.waiting("ImagePullBackOff")
+    else:
+        return False
+    return True
 
 
 class Kubelet:
@@ -97,6 +117,7 @@ class Kubelet:
         self._node_names: dict[str, str] = {}
         self._pods: dict[str, _Pod] = {}
         self._used_gpus: Counter[str] = Counter()
+        self._device_users: Counter[tuple[str, str]] = Counter()  # by node and device
         self._checkpoints: dict[str, _Checkpoints] = {}
         self._timers = Timers()
         self._queues = [queue.SimpleQueue[Callable[[], None]]() for _ in range(_WORKERS)]
@@ -110,7 +131,7 @@ class Kubelet:
         ended = all(pod.run.end is not None for pod in list(self._pods.values()))
         return ended and not any(node.gpus for node in list(self._nodes.values()))
 
-    def finish(self, namespace: str, name: str, exit_code: int = 0) -> None:
+    def finish(self, namespace: str, name: str, exit_code: int = 0, message: str = "") -> None:
         """Ends now the running pods that have this name or belong to the Job of this name."""
 
         def running() -> list[_Pod]:
@@ -123,6 +144,7 @@ class Kubelet:
             ]
 
         for pod in wait_until(running, f"{name} to run", 30):
+            pod.message = message
             self._exit_at(pod, 0, exit_code)
 
     def pod_changed(self, manifest: Json) -> None:
@@ -159,9 +181,10 @@ class Kubelet:
 
     def _admit(self, manifest: Json) -> _Pod | None:
         metadata, name = manifest["metadata"], manifest["spec"]["nodeName"]
-        gpus = pod_gpus(manifest["spec"])
+        devices = claimed_gpus(self._api, manifest)
+        gpus = pod_gpus(manifest["spec"]) + len(devices)
         node = self._nodes.get(name)
-        if not node or self._used_gpus[name] + gpus > node.gpus:
+        if not node or devices or self._used_gpus[name] + gpus > node.gpus:
             # The node watch may be behind.
             fresh = self._api.find(path("nodes", "", name))
             if not fresh:
@@ -172,11 +195,14 @@ class Kubelet:
         now = time.time()
         run = Run(metadata["namespace"], metadata["name"], job, name, node.gpu_type, gpus, now)
         pod = _Pod(metadata["uid"], run, PodStatus(self._api, manifest, self._closed))
+        pod.devices = devices
         with self._lock:
+            gpus -= sum(self._device_users[name, device] > 0 for device in devices)
             if gpus and self._used_gpus[name] + gpus > node.gpus:
                 self._refuse(pod, f"{self._used_gpus[name]} of {node.gpus} are in use")
             else:
                 self._used_gpus[name] += gpus
+                self._device_users.update((name, device) for device in devices)
                 self._enqueue(pod, lambda: self._start(pod, manifest, node))
         self._pods[pod.uid] = pod  # last, so that finish() queues behind the start
         return pod
@@ -190,8 +216,7 @@ class Kubelet:
 
     def _start(self, pod: _Pod, manifest: Json, node: _Node) -> None:
         run = pod.run
-        if any(each["image"] == _MISSING_IMAGE for each in manifest["spec"]["containers"]):
-            pod.status.waiting("ImagePullBackOff")
+        if _is_held_up(pod, manifest, node):
             return
         job = self._job(run)
         annotations = manifest["metadata"].get("annotations", {})
@@ -205,7 +230,8 @@ class Kubelet:
                 and "backoffLimitPerIndex" not in spec
                 and annotations.get("andreas.io/independent") != "true"
             )
-            pods, requested = spec["completions"] if gang else 1, pod_gpus(spec["template"]["spec"])
+            pods = spec["completions"] if gang else 1
+            requested = pod_gpus(spec["template"]["spec"]) + len(pod.devices)
             with self._lock:
                 saved = self._checkpoints.setdefault(job["metadata"]["uid"], _Checkpoints(gang))
                 pod.checkpoints, resumed = saved, saved.take()
@@ -276,7 +302,7 @@ class Kubelet:
             return
         pod.run.exit_code = code
         self._release(pod)
-        pod.status.exited(code)
+        pod.status.exited(code, pod.message)
         if pod.deleting:
             pod.status.remove()
 
@@ -285,7 +311,10 @@ class Kubelet:
             if pod.run.end is not None:
                 return
             pod.run.end = time.time()
-            self._used_gpus[pod.run.node] -= pod.run.gpus
+            held = [(pod.run.node, device) for device in pod.devices]
+            self._device_users.subtract(held)
+            still_used = sum(self._device_users[each] > 0 for each in held)
+            self._used_gpus[pod.run.node] -= pod.run.gpus - still_used
         if pod.run.exit_code != 0:
             self._save_progress(pod, warned=False)
 

@@ -18,6 +18,7 @@ class PodStatus:
         self._api, self._closed = api, closed
         self._path = path_of("pods", pod)
         self._uid = pod["metadata"]["uid"]
+        self._names = {key: pod["metadata"][key] for key in ("namespace", "name")}
         self._images = {each["name"]: each["image"] for each in pod["spec"]["containers"]}
         self._started = timestamp(time.time())
 
@@ -27,15 +28,28 @@ class PodStatus:
     def waiting(self, reason: str) -> None:
         self._write("Pending", {"waiting": {"reason": reason}}, frozenset(self._images))
 
-    def exited(self, code: int, **fields: str) -> None:
+    def exited(self, code: int, last_words: str = "", **fields: str) -> None:
         state = {
             "exitCode": code,
             "reason": "Error" if code else "Completed",
+            "message": last_words,
             "startedAt": self._started,
             "finishedAt": timestamp(time.time()),
         }
         phase = "Failed" if code else "Succeeded"
         self._write(phase, {"terminated": state}, frozenset(self._images), **fields)
+
+    def event(self, reason: str, message: str) -> None:
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"generateName": "kubelet-", "namespace": self._names["namespace"]},
+            "involvedObject": {"kind": "Pod", "uid": self._uid, **self._names},
+            "type": "Warning" if reason.startswith("Failed") else "Normal",
+            "reason": reason,
+            "message": message,
+        }
+        self._persist(lambda: self._api.create(event))
 
     def remove(self) -> None:
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}

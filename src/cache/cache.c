@@ -11,12 +11,15 @@
 #include "andreas/objects/namespace.h"
 #include "andreas/objects/policy.h"
 #include "andreas/objects/profile.h"
+#include "andreas/objects/resource_claim.h"
 #include "andreas/objects/rule.h"
+#include "claimants.h"
 #include "index.h"
+#include "node_warnings.h"
+#include "nodes.h"
 
 enum {
     MAX_TOMBSTONES = 4096,
-    MAX_WARNINGS = 256,
 };
 
 struct cache *cache_new(struct config *config, struct signal_flag *changed)
@@ -50,6 +53,8 @@ static void tombstone_free(void *value)
 void cache_free(struct cache *cache)
 {
     node_table_clear(&cache->nodes);
+    nodes_clear(cache);
+    claimants_clear(cache);
     for (int kind = 0; kind < KIND_COUNT; kind++)
         map_clear(&cache->objects[kind], held_free);
     map_clear(&cache->tombstones, tombstone_free);
@@ -97,7 +102,8 @@ bool cache_has_key(struct cache *cache)
 struct decoder cache_decoder(struct cache *cache)
 {
     pthread_rwlock_rdlock(&cache->lock);
-    struct decoder decoder = {config_keep(cache->config), cache->key};
+    struct decoder decoder = {config_keep(cache->config), cache->key,
+                              claimants_finder(cache, false)};
     pthread_rwlock_unlock(&cache->lock);
     return decoder;
 }
@@ -138,23 +144,39 @@ static void *decode_with(enum object_kind kind, const json_t *json, const struct
         return ledger_decode(json, &decoder->key);
     case KIND_NAMESPACE:
         return namespace_decode(json);
+    case KIND_RESOURCE_SLICE:
+        return resource_slice_decode(json, decoder->config);
+    case KIND_DEVICE_CLASS:
+        return device_class_decode(json);
+    case KIND_RESOURCE_CLAIM:
+    case KIND_CLAIM_TEMPLATE:
+        return resource_claim_decode(kind, json, decoder->config);
     default:
         return rule_decode(kind, json);
     }
 }
 
-static struct object *decode(struct cache *cache, enum object_kind kind, const json_t *json)
+/* With `cites`, it only finds out whether the object has claims, and leaves those out. */
+static struct object *decode(struct cache *cache, enum object_kind kind, const json_t *json,
+                             bool *cites)
 {
     struct decoder decoder = cache_decoder(cache);
+    if (cites)
+        decoder.claims = claimants_detector(cites);
     struct object *object = decode_with(kind, json, &decoder);
     cache_drop_decoder(&decoder);
     return object;
 }
 
+static bool is_claim(enum object_kind kind)
+{
+    return kind == KIND_RESOURCE_CLAIM || kind == KIND_CLAIM_TEMPLATE;
+}
+
 static char *key_of(const struct object *object)
 {
     if (object->kind == KIND_PROFILE || object->kind == KIND_LEDGER ||
-        object->kind == KIND_NAMESPACE)
+        object->kind == KIND_NAMESPACE || is_claim(object->kind))
         return mem_printf("%s/%s", object->namespace, object->name);
     return mem_string(object->uid);
 }
@@ -164,12 +186,7 @@ static void warn_about(struct cache *cache, const struct node *old, const struct
     if (node->problem && !(old && text_equal(old->problem, node->problem)))
         log_warn("a node's annotation is ignored", "node", node->object.name, "error",
                  node->problem);
-    for (size_t i = 0; i < node->gpu_kinds && map_count(&cache->warned) < MAX_WARNINGS; i++) {
-        const struct gpu_type *type = &node->gpus[i].type;
-        if (type->figures == FIGURES_UNKNOWN && !map_put(&cache->warned, type->name, cache))
-            log_warn("unknown GPU model, given middling watts and speed; describe it in gpuTypes",
-                     "model", type->name, "node", node->object.name);
-    }
+    node_warnings_log(&cache->warned, old, node);
 }
 
 static bool lost_its_status(const struct object *old, const struct object *new)
@@ -186,19 +203,50 @@ static bool is_own_pod(const struct object *object)
 }
 
 /* Returns whether a plan could change. */
-static bool replace(struct cache *cache, const struct object *old, struct object *new)
+static bool replace_one(struct cache *cache, const struct object *old, struct object *new)
 {
     const struct object *either = new ? new : old;
-    bool on_gpu_node = index_replace(cache, old, new);
+    bool on_gpu_node = nodes_replace(cache, old, new) || index_replace(cache, old, new);
     if (is_own_pod(new))
         map_put(&cache->own_pods, new->uid, new);
     else if (is_own_pod(old))
         map_remove(&cache->own_pods, old->uid);
+    if (either->kind >= KIND_RESOURCE_SLICE)
+        return on_gpu_node;
     if (old && new && old->digest == new->digest)
         return lost_its_status(old, new);
     if (either->kind == KIND_POD)
         return on_gpu_node || is_own_pod(either) || ((const struct pod *)either)->acceptance;
     return on_gpu_node || (either->kind != KIND_NODE && either->kind != KIND_NAMESPACE);
+}
+
+static bool decode_again(struct cache *cache, const char *uid)
+{
+    struct object *object = claimants_decode_again(cache, uid);
+    struct held *held = object ? map_get(&cache->objects[object->kind], uid) : NULL;
+    struct object *old = held ? held->object : object;
+    if (held)
+        held->object = object;
+    bool changed = held && replace_one(cache, old, object);
+    object_drop(old);
+    return changed;
+}
+
+/* The same, along with the pods and jobs whose requests depend on it. */
+static bool replace(struct cache *cache, const struct object *old, struct object *new)
+{
+    const struct object *either = new ? new : old;
+    bool changed = replace_one(cache, old, new);
+    struct names uids = {0};
+    if (is_claim(either->kind) && !(old && new && old->digest == new->digest))
+        claimants_list(cache, either, &uids);
+    else if (either->kind == KIND_DEVICE_CLASS && !(old && new) &&
+             map_count(&cache->objects[KIND_DEVICE_CLASS]) == !old)
+        claimants_list(cache, NULL, &uids); /* the first has come, or the last has gone */
+    for (size_t i = 0; i < uids.count; i++)
+        changed |= decode_again(cache, uids.items[i]);
+    names_clear(&uids);
+    return changed;
 }
 
 /* Each kind of job is listed by itself. `job_kind` may be NULL. */
@@ -220,9 +268,12 @@ static unsigned *list_count_of(struct cache *cache, const struct object *object)
 }
 
 /* The first word from a new list is taken whatever its version, since versions start again when
- * etcd is restored. */
-static bool put(struct cache *cache, struct object *object, bool from_informer)
+ * etcd is restored. An object that has claims comes with its JSON, and *decoded is replaced by a
+ * reading with them: only under the lock can none of their changes be missed. */
+static bool put(struct cache *cache, struct object **decoded, const json_t *claimant,
+                bool from_informer)
 {
+    struct object *object = *decoded;
     struct map *objects = &cache->objects[object->kind];
     unsigned list = *list_count_of(cache, object);
     char *key = key_of(object);
@@ -234,6 +285,13 @@ static bool put(struct cache *cache, struct object *object, bool from_informer)
     bool outdated = old && object->version < old->version && (!from_informer || held->list == list);
     if (outdated)
         return false;
+    if (claimant) {
+        *decoded = claimants_decode(cache, object->kind, claimant);
+        object_drop(object);
+        object = *decoded;
+    } else if (cache->claimants.head) {
+        claimants_forget(cache, object->uid);
+    }
     if (object->kind == KIND_NODE)
         warn_about(cache, (const struct node *)old, (const struct node *)object);
     *held = (struct held){object_keep(object), list};
@@ -263,6 +321,7 @@ static bool take_out(struct cache *cache, enum object_kind kind, const char *key
     if (!held)
         return false;
     bool changed = replace(cache, held->object, NULL);
+    claimants_forget(cache, held->object->uid);
     held_free(held);
     return changed;
 }
@@ -286,11 +345,12 @@ void cache_job_list_begin(struct cache *cache, const struct job_kind *kind)
 
 void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json)
 {
-    struct object *object = decode(cache, kind, json);
+    bool cites = false;
+    struct object *object = decode(cache, kind, json, &cites);
     if (!object)
         return;
     index_lock_to_write(cache);
-    unlock(cache, put(cache, object, true));
+    unlock(cache, put(cache, &object, cites ? json : NULL, true));
     object_drop(object);
 }
 
@@ -319,7 +379,7 @@ void cache_job_list_end(struct cache *cache, const struct job_kind *kind)
 
 void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json)
 {
-    struct object *object = decode(cache, kind, json);
+    struct object *object = decode(cache, kind, json, NULL);
     if (!object)
         return;
     char *key = key_of(object);
@@ -333,11 +393,17 @@ void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json
 
 void *cache_learn(struct cache *cache, enum object_kind kind, const json_t *json)
 {
-    struct object *object = decode(cache, kind, json);
+    bool cites = false;
+    struct object *object = decode(cache, kind, json, &cites);
     if (!object)
         return NULL;
     index_lock_to_write(cache);
-    unlock(cache, !map_get(&cache->tombstones, object->uid) && put(cache, object, false));
+    unlock(cache, !map_get(&cache->tombstones, object->uid) &&
+                      put(cache, &object, cites ? json : NULL, false));
+    if (cites) { /* it may have been too old to be read with its claims */
+        object_drop(object);
+        object = decode(cache, kind, json, NULL);
+    }
     return object;
 }
 

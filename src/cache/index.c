@@ -112,21 +112,6 @@ struct pod_info *index_find_pod(const struct cache *cache, const char *uid)
     return info ? node_info_find_pod(info, uid) : NULL;
 }
 
-static bool has_gpus(const struct node *node)
-{
-    return node && node->gpu_kinds;
-}
-
-static bool index_node(struct cache *cache, const struct node *old, struct node *new)
-{
-    struct node_info *info = node_table_open(&cache->nodes, (new ? new : old)->object.name);
-    if (new || info->node == old) /* else another node has taken the name */
-        info->node = new;
-    node_info_recount(info);
-    close_node(cache, info);
-    return has_gpus(old) || has_gpus(new);
-}
-
 static bool index_pod(struct cache *cache, const struct pod *old, struct pod *new)
 {
     const struct pod *pod = new ? new : old;
@@ -139,7 +124,7 @@ static bool index_pod(struct cache *cache, const struct pod *old, struct pod *ne
     if (new &&new->node && !pod_has_ended(new))
         index_add_pod(cache, new->node, (struct pod_info){.pod = new, .finish_s = new->finish_s});
     const struct node_info *info = pod->node ? node_table_find(&cache->nodes, pod->node) : NULL;
-    return info && has_gpus(info->node);
+    return info && info->gpu_kinds;
 }
 
 /* The status of a job that has ended, or of a pod that is bound, assumes nothing, whatever it says.
@@ -175,7 +160,5 @@ bool index_replace(struct cache *cache, const struct object *old, struct object 
 {
     enum object_kind kind = (new ? new : old)->kind;
     index_assumed(cache, old, new);
-    if (kind == KIND_NODE)
-        return index_node(cache, (const struct node *)old, (struct node *)new);
     return kind == KIND_POD && index_pod(cache, (const struct pod *)old, (struct pod *)new);
 }

@@ -52,6 +52,9 @@ struct cache {
     struct map namespaces; /* of struct tally */
     struct map acceptance; /* the pods that hold a result, by UID */
     struct map warned;     /* GPU models */
+    struct map slices;     /* see nodes.h; by node name */
+    struct map claimants;  /* see claimants.h; by UID */
+    struct map citations;  /* for each claim or template, a map of the UIDs that cite it */
 };
 
 void index_lock_to_write(struct cache *cache);
@@ -64,8 +67,8 @@ void *index_find_named(const struct cache *cache, enum object_kind kind, const c
 /* A Job's or a pod's; NULL for other objects. */
 const struct job_spec *index_spec_of(const struct object *object);
 
-/* Makes the nodes reflect that `old` is replaced by `new`; either may be NULL. Returns whether a
- * node with GPUs is affected. */
+/* Makes the nodes reflect that a pod or a job, `old`, is replaced by `new`; either may be NULL.
+ * Returns whether a node with GPUs is affected. */
 bool index_replace(struct cache *cache, const struct object *old, struct object *new);
 
 void index_add_pod(struct cache *cache, const char *node, struct pod_info pod_info);

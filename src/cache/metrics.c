@@ -14,6 +14,7 @@ struct cache_totals {
     struct map types; /* of struct gpu_counts */
     double nodes[HEALTH_STATE_COUNT];
     double outliers;
+    double offered_twice;
     double assumed;
 };
 
@@ -26,6 +27,7 @@ static void count_node(struct cache_totals *totals, const struct node_info *info
         return;
     totals->nodes[info->health.verdict.state]++;
     totals->outliers += info->health.outlier;
+    totals->offered_twice += node->offered_twice;
     bool open = node_is_open_to_all(node) && info->health.verdict.state != HEALTH_QUARANTINED;
     for (size_t i = 0; i < node->gpu_kinds; i++) {
         const char *type = node->gpus[i].type.name;
@@ -62,6 +64,9 @@ void cache_write_metrics(struct cache *cache, struct buf *out)
                        health_state_name((enum health_state)state), NULL);
     metrics_single(out, "andreas_outlier_nodes", "gauge",
                    "Nodes whose speed or power is far from their model's median.", totals.outliers);
+    metrics_single(out, "andreas_nodes_offered_twice", "gauge",
+                   "Nodes whose GPUs both a device plugin and a DRA driver offer.",
+                   totals.offered_twice);
     metrics_single(out, "andreas_assumed_pods", "gauge",
                    "Pods whose GPUs are reserved by a bind that is not yet confirmed.",
                    totals.assumed);

@@ -64,11 +64,13 @@ void node_info_recount(struct node_info *info)
     info->health = node_health_resolve(node, &info->measured);
     info->leaving = node_removal_of(node);
     info->rented = node->rent;
+    info->sliced = false;
     info->gpu_kinds = node->gpu_kinds;
     info->gpus =
         node->gpu_kinds == 1 ? &info->only : MEM_NEW(struct node_info_gpus, node->gpu_kinds);
     for (size_t kind = 0; kind < node->gpu_kinds; kind++) {
         const struct node_gpus *gpus = &node->gpus[kind];
+        info->sliced |= gpus->by_claim;
         info->gpus[kind] =
             (struct node_info_gpus){.resource = digest_text(0, gpus->resource),
                                     .type = digest_text(0, gpus->type.name),

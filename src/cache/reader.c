@@ -2,7 +2,7 @@
 
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
-#include "index.h"
+#include "claimants.h"
 
 void reader_lock(struct cache *cache)
 {
@@ -16,7 +16,7 @@ void reader_unlock(struct cache *cache)
 
 struct decoder reader_decoder(const struct cache *cache)
 {
-    return (struct decoder){cache->config, cache->key};
+    return (struct decoder){cache->config, cache->key, claimants_finder(cache, true)};
 }
 
 const void *reader_find(const struct cache *cache, enum object_kind kind, const char *uid)

@@ -22,6 +22,7 @@ static const char *state_of(const struct node *node)
 {
     return !node->ready                ? "NotReady"
            : node->cordoned            ? "Cordoned"
+           : node->slices_gone         ? "NoSlice"
            : node_is_open_to_all(node) ? "Ready"
                                        : "Tainted";
 }
@@ -59,9 +60,12 @@ static void add_row(struct buf *out, const struct view_node *entry, const char *
     buf_printf(out, ",\"%s\",\"%s\",%g,%g", state_of(entry->node),
                health_state_name(health->verdict.state), round(health->speed * 100) / 100,
                round(health->power * 100) / 100);
-    if (with_reason && *health->verdict.reason.text) {
+    const char *reason = health->verdict.reason.text;
+    if (!*reason && entry->node->offered_twice)
+        reason = "a device plugin and a DRA driver both offer its GPUs";
+    if (with_reason && *reason) {
         buf_text(out, ",");
-        buf_json_string(out, health->verdict.reason.text);
+        buf_json_string(out, reason);
     }
     buf_text(out, "]");
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "andreas/base/mem.h"
-#include "index.h"
+#include "claimants.h"
 
 static void add(struct objects *objects, const void *object)
 {
@@ -44,12 +44,13 @@ void view_take(struct cache *cache, struct view *out)
 {
     *out = (struct view){0};
     pthread_mutex_lock(&cache->gate);
-    out->decoder = (struct decoder){config_keep(cache->config), cache->key};
+    out->decoder =
+        (struct decoder){config_keep(cache->config), cache->key, claimants_finder(cache, false)};
     NODE_TABLE_FOREACH (info, &cache->nodes)
         add_node(out, info);
     MAP_FOREACH (entry, &cache->own_pods)
         add(&out->of[KIND_POD], map_value(entry));
-    for (int kind = KIND_JOB; kind < KIND_COUNT; kind++)
+    for (int kind = KIND_JOB; kind < KIND_RESOURCE_SLICE; kind++)
         add_kind(out, cache, (enum object_kind)kind);
     MAP_FOREACH (entry, &cache->tombstones) {
         const struct tombstone *tombstone = map_value(entry);
@@ -65,7 +66,8 @@ void view_take_nodes(struct cache *cache, struct view *out)
 {
     *out = (struct view){0};
     pthread_mutex_lock(&cache->gate);
-    out->decoder = (struct decoder){config_keep(cache->config), cache->key};
+    out->decoder =
+        (struct decoder){config_keep(cache->config), cache->key, claimants_finder(cache, false)};
     NODE_TABLE_FOREACH (info, &cache->nodes) {
         if (info->node && info->node->gpu_kinds)
             *MEM_PUSH(out->nodes, out->node_count) =

@@ -15,6 +15,7 @@ static const struct watched_kind {
     const char *resource;
     const char *field_selector;
     bool optional;
+    bool foreign; /* it is another project's, which most clusters lack */
 } sources[KIND_COUNT] = {
     [KIND_NODE] = {"/api/v1", "nodes", NULL},
     [KIND_POD] = {"/api/v1", "pods", NULL},
@@ -30,6 +31,10 @@ static const struct watched_kind {
     [KIND_STORAGE_CLASS] = {"/apis/storage.k8s.io/v1", "storageclasses", NULL},
     [KIND_CLAIM] = {"/api/v1", "persistentvolumeclaims", NULL},
     [KIND_VOLUME] = {"/api/v1", "persistentvolumes", NULL},
+    [KIND_RESOURCE_SLICE] = {DRA_PREFIX, "resourceslices", .foreign = true},
+    [KIND_DEVICE_CLASS] = {DRA_PREFIX, "deviceclasses", .foreign = true},
+    [KIND_RESOURCE_CLAIM] = {DRA_PREFIX, "resourceclaims", .foreign = true},
+    [KIND_CLAIM_TEMPLATE] = {DRA_PREFIX, "resourceclaimtemplates", .foreign = true},
 };
 
 /* How long a start waits for an operator's objects, whose CRD may be broken. */
@@ -68,6 +73,11 @@ struct kube_ref watch_job_ref(const struct job *job)
                              job->object.name, NULL};
 }
 
+static bool is_foreign(const struct feed *feed)
+{
+    return feed->custom || sources[feed->kind].foreign;
+}
+
 static void on_list_begin(void *context)
 {
     const struct feed *feed = context;
@@ -87,10 +97,12 @@ static void on_upsert(void *context, const json_t *object)
 static void on_list_end(void *context)
 {
     const struct feed *feed = context;
-    if (!feed->custom)
-        cache_list_end(feed->cache, feed->kind);
-    else if (feed->filled) /* an absent kind is asked for again and again */
+    if (is_foreign(feed) && !feed->filled) /* an absent kind is asked for again and again */
+        return;
+    if (feed->custom)
         cache_job_list_end(feed->cache, feed->custom);
+    else
+        cache_list_end(feed->cache, feed->kind);
 }
 
 static void on_remove(void *context, const json_t *object)
@@ -107,7 +119,7 @@ static void follow(struct watch *watch, struct kube_client *client, struct feed 
         informer_start(client, &(struct informer_options){
                                    .collection = feed->collection,
                                    .field_selector = sources[feed->kind].field_selector,
-                                   .optional = feed->custom || sources[feed->kind].optional,
+                                   .optional = is_foreign(feed) || sources[feed->kind].optional,
                                    .sink = {on_list_begin, on_upsert, on_list_end, on_remove, feed},
                                });
 }
@@ -145,7 +157,8 @@ double watch_staleness_s(struct watch *watch)
     double stalest_s = 0;
     for (const struct feed *feed = watch->feeds; feed < watch->feeds + watch->count; feed++) {
         double stale_s = informer_staleness_s(feed->informer);
-        if (feed->custom ? starting && isinf(stale_s) : feed->kind <= KIND_JOB || isinf(stale_s))
+        if (is_foreign(feed) ? starting && isinf(stale_s)
+                             : feed->kind <= KIND_JOB || isinf(stale_s))
             stalest_s = fmax(stalest_s, stale_s);
     }
     return stalest_s;

@@ -205,6 +205,7 @@ static void read_pool(struct fields *item, struct config *config)
     if (!config_override_gpu(config, type, &pool->type) && pool->type.figures == FIGURES_UNKNOWN)
         fields_fail(item, "gpuType", "\"%.40s\" is neither in gpuTypes nor in the catalogue", type);
     pool->resource = fields_text(item, "resource", default_resources[0]);
+    fields_bool(item, "dra", &pool->dra);
     if (!fields_int(item, "gpusPerNode", 1, 1024, &pool->gpus))
         fields_fail(item, "gpusPerNode", "is required");
     if (!fields_int(item, "maxNodes", 0, 5000, &pool->max_nodes))
@@ -267,6 +268,32 @@ static void read_topology(struct fields *root, struct config *config)
     fields_done(&topology);
 }
 
+static void read_driver(struct fields *item, struct config *config)
+{
+    const char *name = read_required(item, "name"), *resource = read_required(item, "resource");
+    if (config_driver_named(config, name))
+        fields_fail(item, "name", "%s is listed twice", name);
+    if (*resource && !config_is_gpu_resource(config, resource))
+        fields_fail(item, "resource", "\"%.80s\" is not in gpuResources", resource);
+    struct config_driver *driver = MEM_PUSH(config->drivers, config->driver_count);
+    *driver = (struct config_driver){.name = name, .resource = resource};
+    read_texts(item, "deviceClasses", (const char *const[]){name, NULL}, &driver->device_classes);
+}
+
+static void read_drivers(struct fields *root, struct config *config)
+{
+    static const char *const known[][2] = {{"gpu.nvidia.com", "nvidia.com/gpu"},
+                                           {"gpu.amd.com", "amd.com/gpu"}};
+    read_list(root, "draDrivers", config, read_driver);
+    for (size_t i = 0; i < COUNT_OF(known) && !json_at(config->document, "draDrivers"); i++) {
+        if (!config_is_gpu_resource(config, known[i][1]))
+            continue;
+        struct config_driver *driver = MEM_PUSH(config->drivers, config->driver_count);
+        *driver = (struct config_driver){.name = known[i][0], .resource = known[i][1]};
+        *MEM_PUSH(driver->device_classes.items, driver->device_classes.count) = driver->name;
+    }
+}
+
 static void read_root(struct fields *root, const char *dir, struct config *config)
 {
     struct fields simulation = fields_object(root, "simulation");
@@ -277,6 +304,7 @@ static void read_root(struct fields *root, const char *dir, struct config *confi
     read_energy(root, dir, config);
     read_list(root, "gpuTypes", config, read_gpu_type);
     read_texts(root, "gpuResources", default_resources, &config->gpu_resources);
+    read_drivers(root, config);
     fields_bool(root, "tolerateGpuTaint", &config->tolerate_gpu_taint);
     read_topology(root, config);
     read_list(root, "fabrics", config, read_fabric);
@@ -339,9 +367,9 @@ enum status config_load(const char *path, struct config **out, struct names *fil
 
 bool config_reads_differently(const struct config *a, const struct config *b)
 {
-    static const char *const keys[] = {"gpuTypes",  "gpuResources", "tolerateGpuTaint",
-                                       "topology",  "kueue",        "simulation",
-                                       "nodePools", "scalingPools", "jobs.sharedGpus"};
+    static const char *const keys[] = {
+        "gpuTypes",   "gpuResources", "tolerateGpuTaint", "topology",        "kueue",
+        "simulation", "nodePools",    "scalingPools",     "jobs.sharedGpus", "draDrivers"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const json_t *one = json_at(a->document, keys[i]), *other = json_at(b->document, keys[i]);
         if (one != other && !json_equal(one, other))
@@ -364,6 +392,9 @@ void config_drop(struct config *config)
         free(config->gpu_types[i].products.items);
     for (int span = 0; span < SPAN_COUNT; span++)
         free(config->topology_labels[span].items);
+    for (size_t i = 0; i < config->driver_count; i++)
+        free(config->drivers[i].device_classes.items);
+    free(config->drivers);
     free(config->gpu_types);
     free(config->gpu_resources.items);
     free(config->fabrics);
@@ -385,6 +416,25 @@ bool config_is_gpu_resource(const struct config *config, const char *resource)
         if (fnmatch(config->gpu_resources.items[i], resource, 0) == 0)
             return true;
     return false;
+}
+
+const struct config_driver *config_driver_named(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->driver_count; i++)
+        if (text_equal(config->drivers[i].name, name))
+            return &config->drivers[i];
+    return NULL;
+}
+
+const struct config_driver *config_driver_of_class(const struct config *config,
+                                                   const char *device_class)
+{
+    for (const struct config_driver *driver = config->drivers;
+         driver < config->drivers + config->driver_count; driver++)
+        for (size_t i = 0; i < driver->device_classes.count; i++)
+            if (fnmatch(driver->device_classes.items[i], device_class, 0) == 0)
+                return driver;
+    return NULL;
 }
 
 bool config_override_gpu(const struct config *config, const char *label, struct gpu_type *type)

@@ -33,7 +33,8 @@ struct predictor configs_predictor(const struct cycle *cycle, const struct manag
     struct predictor predictor =
         evidence_predictor(job->spec, ledger, configs_profile(cycle, managed), cycle->config);
     predictor.work = managed->work.prediction;
-    predictor.gpus = managed->needs[0].each.gpus;
+    int all = suitable_gpus_all_of_node(cycle, managed, NULL);
+    predictor.gpus = all ? all : managed->needs[0].each.gpus;
     predictor.pods = !job->gang ? 1 : job->kind->makes_pods ? job_declared_pods(job) : group_pods;
     predictor.counts_shares = shares_are_meant(&cycle->inventory, job);
     return predictor;
@@ -237,12 +238,13 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
     for (size_t type = 0; type < cycle->inventory.type_count; type++) {
         if (!suitable_gpus_include(cycle, managed, &cycle->inventory.types[type]))
             continue;
+        int all = suitable_gpus_all_of_node(cycle, managed, &cycle->inventory.types[type]);
         for (size_t size = 0; size < MIN(sizes.count, MAX_COUNTS); size++)
             for (size_t width = 0; width < MIN(gpus.count, MAX_COUNTS); width++)
                 if (count_at(&sizes, size) > 0)
                     add_config(cycle, managed, &predictor,
                                (struct job_config){.type = (int)type,
-                                                   .gpus = count_at(&gpus, width),
+                                                   .gpus = all ? all : count_at(&gpus, width),
                                                    .pods = count_at(&sizes, size)});
     }
     if (managed->status.outgrown_gib)

@@ -65,6 +65,7 @@ void cycle_clear(struct cycle *cycle)
     free(cycle->needs);
     free(cycle->quota_usages);
     free(cycle->misgated.items);
+    free(cycle->gpuless.items);
     free(cycle->excused.items);
     tariff_clear(&cycle->tariff);
     inventory_clear(&cycle->inventory);

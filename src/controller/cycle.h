@@ -64,6 +64,7 @@ struct cycle {
     size_t quota_usage_count;
     struct map groups;
     struct map quotas;       /* borrowed struct objects, by namespace */
+    struct objects gpuless;  /* jobs and pods that have a status or a hold, and need no GPUs */
     struct objects misgated; /* pods that are gated but not planned; borrowed */
     struct objects excused;  /* pods whose ends their Jobs are not to count; borrowed */
     bool replan;

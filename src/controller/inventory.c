@@ -29,8 +29,8 @@ bool gpu_node_is_failing(const struct gpu_node *gpu_node)
 
 bool gpu_node_is_closed(const struct gpu_node *gpu_node)
 {
-    return gpu_node->node->cordoned || !gpu_node->node->ready || gpu_node->refusing ||
-           gpu_node->backed_off_until_s || gpu_node_is_failing(gpu_node);
+    return !node_takes_pods(gpu_node->node) || gpu_node->refusing || gpu_node->backed_off_until_s ||
+           gpu_node_is_failing(gpu_node);
 }
 
 bool gpu_node_holds(const struct gpu_node *gpu_node, struct resources taken)
@@ -106,6 +106,10 @@ static int type_index(struct inventory *inventory, const struct node_gpus *gpus,
                                     .resource = gpus->resource};
     struct hardware *hardware = &inventory->types[index].hardware;
     hardware->node_gpus = MAX(hardware->node_gpus, gpus->count);
+    struct inventory_type *type = &inventory->types[index];
+    type->by_limit |= gpus->by_limit;
+    type->by_claim |= gpus->by_claim;
+    type->most_claimed = MAX(type->most_claimed, gpus->by_claim ? gpus->count : 0);
     return (int)index;
 }
 
@@ -239,6 +243,8 @@ void inventory_build(struct inventory *inventory, const struct view *view, doubl
          type < inventory->types + inventory->type_count; type++) {
         digest = digest_text(digest_bytes(digest, &type->key, sizeof type->key), type->resource);
         digest = digest_number(digest_number(digest, type->hardware.node_gpus), type->gpus);
+        digest =
+            digest_number(digest, 4 * type->most_claimed + 2 * type->by_claim + type->by_limit);
         digest = digest_number(digest, type->hardware.fabric->nic.bytes_per_s);
     }
     inventory->types_digest = digest;

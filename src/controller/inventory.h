@@ -42,8 +42,10 @@ struct inventory_type {
     int owned_gpus;
     double rent_per_gpu_s; /* the least that is not spot, or else the least; 0 if none is rented */
     bool all_spot;
-    int gpus;     /* on real nodes */
-    double power; /* the type_power of their health; 0 if it has none */
+    bool by_limit, by_claim; /* some node offers it in that way */
+    int most_claimed;        /* GPUs that claims can have of one node */
+    int gpus;                /* on real nodes */
+    double power;            /* the type_power of their health; 0 if it has none */
 };
 
 struct inventory {

@@ -106,6 +106,17 @@ static void count_pod(struct pod_counts *pods, const struct pod *pod)
     }
 }
 
+/* It was held for claims that have turned out to need no GPUs of its own. */
+static void let_go(struct cycle *cycle, const struct object *object, bool marked)
+{
+    if (find(cycle, object)) {
+        managed_job_free(map_remove(&cycle->controller->jobs, object->uid));
+        cycle->replan = true;
+    }
+    if (marked && !object->deleted_s)
+        *MEM_PUSH(cycle->gpuless.items, cycle->gpuless.count) = object;
+}
+
 static void add_own_pod(struct cycle *cycle, const struct pod *pod, const struct job *owner)
 {
     struct group *group = groups_join(cycle, pod, owner);
@@ -130,6 +141,8 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
     const struct job *job = pod->job_uid ? map_get(jobs, pod->job_uid) : NULL;
     if (!pod->spec)
         return;
+    if (!requests_gpus(&pod->requests) && !pod_has_ended(pod))
+        let_go(cycle, &pod->object, pod->spec->status);
     if (pod->job_uid && !job && !pod->spec->status) {
         /* Its owner may name another scheduler, with some policy changing only the pods. */
         if (is_at_our_gate(pod) && cycle_due(cycle, pod->object.created_s + unknown_job_s))
@@ -184,6 +197,8 @@ void jobs_sync(struct cycle *cycle)
     for (size_t i = 0; i < view->of[KIND_JOB].count; i++) {
         const struct job *job = (const struct job *)view->of[KIND_JOB].items[i];
         map_put(&jobs, job->object.uid, (void *)job);
+        if (!requests_gpus(job_requests(job)) && !job_has_ended(job))
+            let_go(cycle, &job->object, job->status || (job->queued && job->suspended));
         /* A job that andreas has suspended stays its care, whatever its labels become. */
         bool ours =
             job->control == CONTROL_JOB || (requests_gpus(job_requests(job)) && job->status);

@@ -37,6 +37,7 @@ void managed_job_free(void *value)
     object_drop(managed->job);
     free(managed->configs.items);
     free(managed->needs);
+    map_clear(&managed->mishaps.unprepared, free);
     free(managed->meter.pods);
     free(managed->pods.bound);
     free(managed->pods.finished.items);

@@ -132,6 +132,7 @@ struct mishap_memory {
     int excused;         /* ends of pods that its Job may back off for, though it counts none */
     double pods_after_s; /* its Job may make no pod until then */
     bool warned_of_removal;
+    struct map unprepared; /* of double, by UID; see unprepared_claims.h */
 };
 
 /* Jobs that start together, in this cycle. */

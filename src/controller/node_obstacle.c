@@ -131,6 +131,8 @@ static void survey_node(struct survey *survey, int node)
 static void word_refusal(const struct survey *survey, struct fit_obstacle *out)
 {
     static const char *const causes[] = {
+        [REFUSED_BY_DRIVER] =
+            "the way that it asks for GPUs (by a ResourceClaim, or in its limits)",
         [REFUSED_BY_GPUS] = "its andreas.io/gpu-memory, gpu-types or shared-gpus",
         [REFUSED_BY_NAME] = "its nodeName",
         [REFUSED_BY_SELECTOR] = "its nodeSelector",

@@ -20,6 +20,7 @@
 #include "run_times.h"
 #include "setbacks.h"
 #include "sweep.h"
+#include "unprepared_claims.h"
 #include "unwritable.h"
 #include "withdraw.h"
 
@@ -116,7 +117,8 @@ static bool adopt(struct cycle *cycle, struct managed_job *managed)
         return false;
     if (managed->pods.staying)
         adopt_running(cycle, managed);
-    if (missed_webhook) {
+    const struct gpu_claims *claims = requests_claims(job_requests(job));
+    if (missed_webhook && !(claims && claims->shared)) { /* else they were another's until now */
         stats_count(options->stats, COUNT_ADOPTIONS);
         managed_job_announce(managed, true, "MissedWebhook",
                              "The %s was admitted without andreas's webhook; %s", job->kind->kind,
@@ -213,6 +215,7 @@ static void observe_released(struct cycle *cycle, struct managed_job *managed)
     managed->outgrown = outgrown;
     follow_pods(cycle, managed);
     watch_start(cycle, managed);
+    unprepared_claims_check(cycle, managed);
     watch_time_limit(cycle, managed);
     if (managed->status.released && !managed->expired)
         leaving_nodes_check(cycle, managed);

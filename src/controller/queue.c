@@ -81,7 +81,9 @@ static bool must_wait(struct cycle *cycle, const struct queue_entry *entry)
         if (backs_off)
             leave_out(cycle, entry->members[i], "BackOff", message);
         else
-            leave_waiting(cycle, entry->members[i], "Volume", message);
+            leave_waiting(cycle, entry->members[i],
+                          text_starts(claim, "ResourceClaim") ? "ResourceClaim" : "Volume",
+                          message);
     free(message);
     return true;
 }

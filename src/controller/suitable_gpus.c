@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
@@ -19,20 +20,29 @@ static struct gpu_needs needs_of(const struct cycle *cycle, const struct managed
                                      cycle->config->jobs.shared_gpus);
 }
 
+/* In the way that it asks for them. */
+static bool is_offered(const struct managed_job *managed, const struct inventory_type *type)
+{
+    const struct requests *requests = job_requests(managed->job);
+    const struct gpu_claims *claims = requests_claims(requests);
+    return text_equal(type->resource, requests_resource(requests)) && (type->by_claim || !claims) &&
+           (type->by_limit || !requests_unclaimed(requests, type->resource));
+}
+
 bool suitable_gpus_include(const struct cycle *cycle, const struct managed_job *managed,
                            const struct inventory_type *type)
 {
     struct gpu_needs needs = needs_of(cycle, managed);
-    return text_equal(type->resource, managed_job_resource(managed)) &&
-           gpu_needs_refusal(&needs, type->hardware.type) == GPU_SUITS;
+    return is_offered(managed, type) && gpu_needs_refusal(&needs, type->hardware.type) == GPU_SUITS;
 }
 
 /* The types that come nearest to suiting. */
 struct nearest_types {
     enum gpu_refusal refusal;
     struct names names;
-    const struct gpu_type *largest; /* NULL if there are none */
-    bool left_out;                  /* there are other types, which were ruled out before */
+    const struct gpu_type *largest;  /* NULL if there are none */
+    bool left_out;                   /* there are other types, which were ruled out before */
+    bool offered, otherwise_offered; /* some type is, in the way that it asks, or in the other */
 };
 
 static struct nearest_types find_nearest(const struct cycle *cycle,
@@ -45,15 +55,19 @@ static struct nearest_types find_nearest(const struct cycle *cycle,
         const struct gpu_type *model = type->hardware.type;
         if (!text_equal(type->resource, managed_job_resource(managed)))
             continue;
+        nearest.offered |= is_offered(managed, type);
+        nearest.otherwise_offered |= !is_offered(managed, type);
         enum gpu_refusal refusal = gpu_needs_refusal(&needs, model);
-        if (type->hardware.node_gpus < gpus || refusal < nearest.refusal) {
+        if (!is_offered(managed, type) || type->hardware.node_gpus < gpus ||
+            refusal < nearest.refusal) {
             nearest.left_out = true;
             continue;
         }
         if (refusal > nearest.refusal) {
             names_clear(&nearest.names);
-            nearest =
-                (struct nearest_types){refusal, .left_out = nearest.left_out || nearest.largest};
+            nearest.refusal = refusal;
+            nearest.left_out |= nearest.largest != NULL;
+            nearest.largest = NULL;
         }
         if (!names_count(&nearest.names, model->name))
             names_add(&nearest.names, model->name);
@@ -103,7 +117,15 @@ char *suitable_gpus_lack(const struct cycle *cycle, const struct managed_job *ma
 {
     struct nearest_types nearest = find_nearest(cycle, managed, gpus);
     struct buf text = {0};
-    if (nearest.largest && nearest.refusal != GPU_SUITS)
+    if (!nearest.offered && requests_claims(job_requests(managed->job)))
+        buf_text(&text,
+                 "it asks for GPUs by a ResourceClaim, and no node offers such GPUs through DRA");
+    else if (!nearest.offered && nearest.otherwise_offered)
+        buf_printf(
+            &text,
+            "it asks for %s in its limits, and the nodes offer those GPUs only to ResourceClaims",
+            managed_job_resource(managed));
+    else if (nearest.largest && nearest.refusal != GPU_SUITS)
         word_lack(&text, &nearest, needs_of(cycle, managed));
     names_clear(&nearest.names);
     return text.len ? buf_take(&text) : NULL;
@@ -163,4 +185,17 @@ bool suitable_gpus_keep_larger(const struct cycle *cycle, struct managed_job *ma
             configs->items[kept++] = configs->items[i];
     configs->count = kept;
     return most_gib > outgrown_gib;
+}
+
+int suitable_gpus_all_of_node(const struct cycle *cycle, const struct managed_job *managed,
+                              const struct inventory_type *type)
+{
+    const struct gpu_claims *claims = requests_claims(job_requests(managed->job));
+    if (!claims || !claims->takes_all)
+        return 0;
+    int most = type ? type->most_claimed : 0;
+    for (size_t i = 0; !type && i < cycle->inventory.type_count; i++)
+        if (suitable_gpus_include(cycle, managed, &cycle->inventory.types[i]))
+            most = MAX(most, cycle->inventory.types[i].most_claimed);
+    return most;
 }

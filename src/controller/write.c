@@ -339,6 +339,31 @@ static void let_pass(struct cycle *cycle, const struct object *pod)
     object_drop(job);
 }
 
+/* Takes its status off, and lifts the hold of a job. That of a pod is let_pass()'s to lift. */
+static void let_go(struct cycle *cycle, const struct object *object)
+{
+    struct job *job = job_of(object, NULL, NULL);
+    bool resumes = job->kind->suspend_at && job->queued;
+    if (sender_may_send(cycle, write_target_of(object), WRITE_START)) {
+        json_t *patch = json_object(), *reply;
+        json_put(patch, "metadata.annotations", STATUS_ANNOTATION, json_null());
+        if (resumes) {
+            json_put(patch, "metadata.annotations", QUEUED_ANNOTATION, json_null());
+            json_put(patch, job->kind->suspend_at, "suspend", json_false());
+        }
+        sender_send(cycle,
+                    &(struct write_request){write_target_of(object), WRITE_START, kube_patch,
+                                            watch_job_ref(job),
+                                            object_guard(patch, object->version)},
+                    &reply, &(struct error){0});
+        if (reply)
+            object_drop(cache_learn(cycle->options->cache, object->kind, reply));
+        json_decref(reply);
+        json_decref(patch);
+    }
+    object_drop(job);
+}
+
 static void write_stops(struct cycle *cycle, bool retries)
 {
     for (size_t i = 0; i < cycle->job_count && cycle_may_call(cycle, MAX_ACTIONS); i++) {
@@ -382,6 +407,8 @@ void write_actions(struct cycle *cycle)
     for (size_t i = 0; i < cycle->job_count; i++)
         sweep_write_stops(cycle, cycle->jobs[i]);
     write_starts(cycle);
+    for (size_t i = 0; i < cycle->gpuless.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
+        let_go(cycle, cycle->gpuless.items[i]);
     for (size_t i = 0; i < cycle->misgated.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
         let_pass(cycle, cycle->misgated.items[i]);
     if (cycle->controller->writes.records.head)

@@ -45,7 +45,7 @@ static void follow_decision(struct cycle_state *state)
         state->domain_of = first_planned_node(state);
     int most = is_of_sweep(state) ? (int)state->slots->count : decision->pods;
     if (!decision_stands(decision, status, state->now_s) ||
-        requests_gpus(&pod->requests) > decision->gpus)
+        requests_unclaimed(&pod->requests, requests_resource(&pod->requests)) > decision->gpus)
         state->refusal = REFUSAL_WITHDRAWN;
     else if (pod->decided_by_job && !reader_has_node(state->cache, pod->object.uid) &&
              reader_peers(state->cache, pod) >= most)
@@ -193,6 +193,17 @@ static bool takes_spot(const struct cycle_state *state, const struct node_info *
     return (spec && spec->takes_spot) || cycle_state_has_slot(state, info);
 }
 
+/* In the way that the pod asks for them. */
+static bool is_offered(const struct requests *requests, const struct node_info *info, int kind)
+{
+    const struct gpu_claims *claims = requests_claims(requests);
+    if (!info->sliced)
+        return !claims || !claims->count;
+    const struct node_gpus *gpus = &info->node->gpus[kind];
+    return (gpus->by_claim || !claims || !claims->count) &&
+           (gpus->by_limit || !requests_unclaimed(requests, gpus->resource));
+}
+
 enum refusal cycle_state_judge(struct cycle_state *state, const struct node_info *info)
 {
     const struct requests *requests = &state->pod->requests;
@@ -201,8 +212,10 @@ enum refusal cycle_state_judge(struct cycle_state *state, const struct node_info
     if (!info || !info->node)
         return REFUSAL_UNKNOWN_NODE;
     int kind = node_info_find_gpus(info, state->resource);
-    if (kind < 0)
+    if (kind < 0 || !is_offered(requests, info, kind))
         return REFUSAL_NO_GPUS;
+    if (info->sliced && info->node->slices_gone)
+        return REFUSAL_NO_SLICE;
     if (info->health.verdict.state == HEALTH_QUARANTINED)
         return REFUSAL_FAULTY;
     if (info->leaving)
@@ -243,6 +256,8 @@ char *cycle_state_explain(const struct cycle_state *state, const struct node_inf
         return mem_string("andreas has not yet heard of this node");
     case REFUSAL_NO_GPUS:
         return mem_string("the node has no GPUs of the requested kind");
+    case REFUSAL_NO_SLICE:
+        return mem_string("the node's ResourceSlice is missing");
     case REFUSAL_FAULTY:
         return mem_printf("GPU fault: %s", info->health.verdict.reason.text);
     case REFUSAL_LEAVING:

@@ -17,6 +17,7 @@ enum refusal {
     /* Of one node */
     REFUSAL_UNKNOWN_NODE,
     REFUSAL_NO_GPUS,
+    REFUSAL_NO_SLICE,
     REFUSAL_FAULTY,
     REFUSAL_LEAVING,
     REFUSAL_SPOT,

@@ -7,6 +7,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/objects/resource_claim.h"
 #include "kinds.h"
 
 #define ANNOTATIONS "metadata.annotations"
@@ -22,6 +23,13 @@ struct batch_job {
     bool has_start_time;
 };
 
+/* Its pods all have the same GPUs, so the first is planned and the others follow it. */
+static bool shares_gpus(const struct job *job)
+{
+    const struct gpu_claims *claims = requests_claims(job_requests(job));
+    return claims && claims->shared && job_declared_pods(job) > 1;
+}
+
 static enum job_control control_of(const struct job *job, const json_t *json)
 {
     const json_t *owner = object_controller(json);
@@ -29,7 +37,7 @@ static enum job_control control_of(const struct job *job, const json_t *json)
     if (!requests_gpus(job_requests(job)) || job->spec->for_kueue)
         return CONTROL_NONE;
     if ((owner && !text_equal(json_text_at(owner, "kind"), "CronJob")) || job->spec->group ||
-        (manager && !text_equal(manager, "kubernetes.io/job-controller")))
+        shares_gpus(job) || (manager && !text_equal(manager, "kubernetes.io/job-controller")))
         return CONTROL_PODS;
     return CONTROL_JOB;
 }
@@ -106,7 +114,7 @@ static void read_pods(struct batch_job *batch, const json_t *json)
     job->pod_set_count = 1;
     job->indexed = text_equal(json_text_at(json, "spec.completionMode"), "Indexed");
     job->completions = json_int_at(json, "spec.completions", -1);
-    job->gang = is_gang(json, &job->spec->annotations);
+    job->gang = is_gang(json, &job->spec->annotations) && !shares_gpus(job);
     job->sweep = !job->gang && (job->completions < 0 ? declared : job->completions) > 1;
     if (job->indexed)
         job->completions = MAX(
@@ -149,6 +157,7 @@ static struct job *decode(const json_t *json, const struct decoder *decoder)
     struct batch_job *batch = object_new(sizeof *batch, KIND_JOB, json, clear);
     struct job *job = &batch->job;
     batch->requests = requests_read(json_at(template, "spec"), decoder->config);
+    resource_claims_add(&batch->requests, json, json_at(template, "spec"), decoder);
     job->kind = &batch_job_kind;
     job->spec = job_spec_read(json, template, &batch->requests, decoder);
     job->status = job->spec->status;

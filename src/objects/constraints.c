@@ -159,6 +159,15 @@ static bool gpus_allow(const json_t *gpus, const struct node *node)
     return gpu_needs_refusal(&needs, &node->gpus[kind].type) == GPU_SUITS;
 }
 
+static bool driver_allows(const json_t *constraints, const struct node *node)
+{
+    for (const struct node_gpus *gpus = node->gpus; gpus < node->gpus + node->gpu_kinds; gpus++)
+        if ((!gpus->by_claim && text_equal(json_text_of(constraints, "byClaim"), gpus->resource)) ||
+            (!gpus->by_limit && text_equal(json_text_of(constraints, "byLimit"), gpus->resource)))
+            return false;
+    return true;
+}
+
 static bool tolerates(const json_t *toleration, const struct taint *taint)
 {
     const char *key = json_text_or_empty(toleration, "key");
@@ -277,6 +286,8 @@ enum node_refusal constraints_refusal(const json_t *constraints, const struct no
 {
     const char *ignored, *name = json_text_of(constraints, "nodeName");
     detail = detail ? detail : &ignored;
+    if (!driver_allows(constraints, node))
+        return REFUSED_BY_DRIVER;
     if (!gpus_allow(json_object_get(constraints, "gpus"), node))
         return REFUSED_BY_GPUS;
     if (name && !text_equal(name, node->object.name))

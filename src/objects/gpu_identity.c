@@ -63,6 +63,7 @@ struct offer {
     char device[GPU_NAME_SIZE]; /* the resource without ".shared" */
     const char *slice;          /* the MIG profile that `device` names, or NULL */
     const char *machine;        /* or NULL */
+    double memory_gib;          /* by a ResourceSlice; else 0 */
 };
 
 /* NVIDIA's labels of a resource are named after it, as in nvidia.com/mig-1g.5gb.memory. */
@@ -97,6 +98,8 @@ static double cloud_memory_gib(const struct labels *labels, double nominal_gib)
 /* Of a card, or of one part where all are divided alike. 0 if no label has it. */
 static double labelled_memory_gib(const struct offer *offer, double nominal_gib)
 {
+    if (offer->memory_gib)
+        return offer->memory_gib;
     if (text_starts(offer->resource, "amd.com/")) {
         const char *vram = labels_get(offer->labels, "amd.com/gpu.vram");
         vram = vram ? vram : labels_get(offer->labels, "beta.amd.com/gpu.vram");
@@ -252,5 +255,22 @@ struct gpu_type gpu_identify(const struct labels *labels, const json_t *capacity
         type.part = true;
         take_memory(&type, derived.memory_gib);
     }
+    return type;
+}
+
+struct gpu_type gpu_identify_device(const struct labels *labels, const struct resource_slice *slice,
+                                    const struct config *config)
+{
+    struct offer offer = {labels, NULL, slice->resource,
+                          .machine = labels_get(labels, "node.kubernetes.io/instance-type"),
+                          .memory_gib = slice->memory_gib};
+    char model[GPU_NAME_SIZE];
+    TEXT_SET(model, *slice->product ? slice->product : model_label(labels, slice->resource));
+    cut_at(model, "-SHARED");
+    cut_at(model, "-MIG-");
+    struct gpu_type type = whole_gpu(&offer, model, config);
+    double memory_gib = labelled_memory_gib(&offer, type.memory_gib);
+    type.memory_configured &= !divide(&offer, model, NULL, config, &type);
+    take_memory(&type, memory_gib);
     return type;
 }

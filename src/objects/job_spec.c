@@ -190,7 +190,8 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->submitter = submitter ? mem_printf("%.*s", MAX_SUBMITTER_BYTES, submitter) : NULL;
     spec->pod_labels = labels_read(json_at(pod, "metadata.labels"));
     spec->grace_s = json_number_at(pod_spec, "terminationGracePeriodSeconds", 30);
-    spec->resizable = requests_trainer(pod_spec, requests_resource(requests)) >= 0;
+    spec->resizable =
+        !requests_claims(requests) && requests_trainer(pod_spec, requests_resource(requests)) >= 0;
     spec->for_kueue = decoder->config->defer_to_kueue &&
                       json_text_of(json_at(object, "metadata.labels"), "kueue.x-k8s.io/queue-name");
     spec->counts_evictions = pod != object && eviction_policy_counts(object);
@@ -201,6 +202,8 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->status = job_status_read(json_text_of(annotations, STATUS_ANNOTATION), &decoder->key,
                                    json_text_or_empty(object, "metadata.uid"));
     spec->digest = digest_of(spec, object);
+    if (requests_claims(requests)) /* they change with other objects */
+        spec->digest = requests_digest(spec->digest, requests);
     return spec;
 }
 

@@ -26,15 +26,21 @@ static size_t fabric_index(const struct node *node, const struct config *config)
     return index;
 }
 
-static void add_gpus(struct node *node, const char *resource, struct gpu_type type, int count,
-                     const struct config *config)
+static struct node_gpus gpus_of(const struct node *node, const char *resource, struct gpu_type type,
+                                int count, const struct config *config)
 {
     /* Drivers differ by a few MiB on a card's memory. */
     const double figures[] = {type.speed, round(type.memory_gib),
                               (double)fabric_index(node, config)};
-    *MEM_PUSH(node->gpus, node->gpu_kinds) =
-        (struct node_gpus){mem_string(resource), type, count,
-                           digest_numbers(digest_text(0, type.name), figures, COUNT_OF(figures))};
+    return (struct node_gpus){
+        mem_string(resource), type, count, .by_limit = true,
+        .hardware = digest_numbers(digest_text(0, type.name), figures, COUNT_OF(figures))};
+}
+
+static void add_gpus(struct node *node, const char *resource, struct gpu_type type, int count,
+                     const struct config *config)
+{
+    *MEM_PUSH(node->gpus, node->gpu_kinds) = gpus_of(node, resource, type, count, config);
 }
 
 static void read_resources(struct node *node, const json_t *json, const struct config *config)
@@ -193,6 +199,70 @@ struct node *node_decode(const json_t *json, const struct decoder *decoder)
     return node;
 }
 
+/* It has its own GPUs and rent, and borrows the rest. */
+struct sliced_node {
+    struct node node;
+    struct node *plain;
+};
+
+static void sliced_node_clear(struct object *object)
+{
+    struct sliced_node *sliced = (struct sliced_node *)object;
+    for (size_t i = 0; i < sliced->node.gpu_kinds; i++)
+        free(sliced->node.gpus[i].resource);
+    free(sliced->node.gpus);
+    free(sliced->node.rent);
+    object_drop(sliced->plain);
+}
+
+/* GPUs that a device plugin offers too count once, as it has them. Claims may then have them only
+ * if the two agree. */
+static void add_sliced(struct node *node, const struct sliced_gpus *sliced,
+                       const struct config *config)
+{
+    const struct resource_slice *slice = sliced->smallest;
+    int kind = node_find_gpus(node, slice->resource), count = MIN(sliced->count, MAX_GPUS);
+    struct node_gpus *gpus = kind < 0 ? MEM_PUSH(node->gpus, node->gpu_kinds) : &node->gpus[kind];
+    if (kind >= 0 && gpus->count) {
+        node->offered_twice |= count && !sliced->gone;
+        gpus->by_claim = !sliced->gone && !gpus->type.part && count >= gpus->count;
+        return;
+    }
+    if (kind >= 0)
+        free(gpus->resource);
+    *gpus = gpus_of(node, slice->resource, gpu_identify_device(&node->labels, slice, config), count,
+                    config);
+    gpus->by_claim = true;
+    gpus->by_limit = sliced->by_limit;
+    node->slices_gone |= sliced->gone;
+}
+
+struct node *node_with_slices(const struct node *plain, const struct sliced_gpus *sliced,
+                              size_t count, const struct config *config)
+{
+    struct sliced_node *both = object_alias(sizeof *both, &plain->object, sliced_node_clear);
+    struct node *node = &both->node;
+    both->plain = object_keep(plain);
+    memcpy(&node->labels, &plain->labels, sizeof *node - offsetof(struct node, labels));
+    node->gpus = NULL;
+    node->gpu_kinds = 0;
+    node->rent = NULL;
+    for (size_t i = 0; i < plain->gpu_kinds; i++) {
+        struct node_gpus *gpus = MEM_PUSH(node->gpus, node->gpu_kinds);
+        *gpus = plain->gpus[i];
+        gpus->resource = mem_string(gpus->resource);
+    }
+    for (size_t i = 0; i < count; i++)
+        add_sliced(node, &sliced[i], config);
+    read_rent(node, NULL, config);
+    uint64_t digest = digest_number(digest_of(node), 2 * node->slices_gone + node->offered_twice);
+    for (const struct node_gpus *gpus = node->gpus; gpus < node->gpus + node->gpu_kinds; gpus++)
+        digest =
+            digest_number(digest_word(digest, gpus->hardware), 2 * gpus->by_claim + gpus->by_limit);
+    node->object.digest = digest;
+    return node;
+}
+
 struct node *node_of_pool(const struct config_pool *pool, const struct config *config)
 {
     struct node *node = object_new(sizeof *node, KIND_NODE, NULL, node_clear);
@@ -202,6 +272,8 @@ struct node *node_of_pool(const struct config_pool *pool, const struct config *c
     node->memory_bytes = pool->memory_bytes;
     node->most_pods = INT_MAX;
     add_gpus(node, pool->resource, pool->type, pool->gpus, config);
+    node->gpus->by_claim = pool->dra;
+    node->gpus->by_limit = !pool->dra;
     read_taints(node, pool->taints);
     read_topology(node, config);
     read_rent(node, pool, config);
@@ -227,5 +299,5 @@ bool node_is_open_to_all(const struct node *node)
     for (size_t i = 0; i < node->taint_count; i++)
         if (node_find_gpus(node, node->taints[i].key) < 0)
             return false;
-    return node->ready && !node->cordoned;
+    return node_takes_pods(node);
 }

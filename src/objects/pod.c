@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/base/timefmt.h"
+#include "andreas/objects/resource_claim.h"
 
 static enum pod_phase phase_of(const json_t *json)
 {
@@ -56,11 +57,31 @@ static const char *stall_of(const json_t *statuses)
     return NULL;
 }
 
+static bool has_begun(const json_t *statuses)
+{
+    size_t index;
+    const json_t *status;
+    json_array_foreach (statuses, index, status)
+        if (!json_at(status, "state.waiting") || json_int_at(status, "restartCount", 0))
+            return true;
+    return false;
+}
+
+/* A kubelet prepares claims before it makes the pod's sandbox. */
+static bool may_be_unprepared(const struct pod *pod, const json_t *json)
+{
+    return requests_claims(&pod->requests) && pod->node && pod->phase == POD_PENDING &&
+           !pod->stalled &&
+           !object_condition_is(object_condition(json, "PodReadyToStartContainers"), "True") &&
+           !has_begun(json_at(json, "status.initContainerStatuses"));
+}
+
 static void read_status(struct pod *pod, const json_t *json)
 {
     pod->stalled = stall_of(json_at(json, "status.initContainerStatuses"));
     pod->stalled =
         pod->stalled ? pod->stalled : stall_of(json_at(json, "status.containerStatuses"));
+    pod->unprepared = may_be_unprepared(pod, json);
     const json_t *scheduled = object_condition(json, "PodScheduled");
     if (!pod->node && text_equal(json_text_at(scheduled, "reason"), "Unschedulable"))
         pod->unschedulable = mem_printf("%.300s", json_text_or_empty(scheduled, "message"));
@@ -136,6 +157,7 @@ static struct pod *decode(const json_t *json, const struct decoder *decoder, boo
     pod->node = *node ? mem_string(node) : NULL;
     pod->phase = phase_of(json);
     pod->requests = requests_of_pod(json, decoder->config);
+    resource_claims_add(&pod->requests, json, json_object_get(json, "spec"), decoder);
     const char *owner = json_text_of(object_controller(json), "kind");
     pod->resident = text_equal(owner, "DaemonSet") || text_equal(owner, "Node");
     uint64_t digest = requests_digest(digest_text(pod->object.digest, node), &pod->requests);

@@ -221,6 +221,7 @@ static void admit(struct admitting *admitting, const struct config *config)
     apply_runtime_class(admitting);
     apply_priority_class(admitting);
     admitting->needs.requests = requests_read(admitting->pod, config);
+    requests_copy_claims(&admitting->needs.requests, admitting->source->requests);
     put_first(&admitting->needs.requests, requests_resource(admitting->source->requests));
     if (config->tolerate_gpu_taint)
         tolerate_extended(admitting);
@@ -254,6 +255,26 @@ static void add_volumes(struct admitting *admitting)
     json_decref(volumes);
 }
 
+static void add_gpu_source(struct admitting *admitting)
+{
+    const struct requests *requests = &admitting->needs.requests;
+    const struct gpu_claims *claims = requests_claims(requests);
+    if (!requests_gpus(requests))
+        return;
+    bool by_limit = requests_unclaimed(requests, requests_resource(requests));
+    if (by_limit)
+        json_object_set_new(admitting->constraints, "byLimit",
+                            json_string(requests_resource(requests)));
+    else /* ExtendedResourceToleration does not look at claims */
+        json_object_del(admitting->constraints, "gpuTaint");
+    if (claims && claims->count)
+        json_object_set_new(admitting->constraints, "byClaim",
+                            json_string(requests_resource(requests)));
+    if (claims && claims->awaited)
+        note(&admitting->needs.awaited, mem_string(claims->awaited));
+    admitting->needs.resizable &= !claims;
+}
+
 struct pod_needs pod_needs_of(const struct pod_source *source, struct rule_index *rules,
                               const struct config *config)
 {
@@ -267,6 +288,7 @@ struct pod_needs pod_needs_of(const struct pod_source *source, struct rule_index
     else
         admitting.needs.requests = requests_copy(source->requests);
     add_priority(&admitting);
+    add_gpu_source(&admitting);
     add_volumes(&admitting);
     note(&admitting.needs.refusal,
          quota_charges_add(&admitting.needs, admitting.pod,

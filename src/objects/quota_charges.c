@@ -13,6 +13,7 @@
 #define REQUESTS "requests."
 #define LIMITS "limits."
 #define OF_CLASS ".storageclass.storage.k8s.io/"
+#define OF_DEVICE_CLASS ".deviceclass.resource.k8s.io/devices"
 
 static bool is_compute(const char *resource)
 {
@@ -58,11 +59,25 @@ static int64_t storage_charge(const json_t *pod, const char *key)
     return sum;
 }
 
+/* Likewise. A pod that exists has been given its claims. */
+static int64_t device_charge(const struct gpu_claims *claims, const json_t *pod, const char *key)
+{
+    for (size_t i = 0; claims && json_object_get(pod, "containers") && i < claims->by_class.count;
+         i++) {
+        const char *class = claims->by_class.items[i].resource;
+        if (text_starts(key, class) && text_equal(key + strlen(class), OF_DEVICE_CLASS))
+            return claims->by_class.items[i].amount;
+    }
+    return 0;
+}
+
 static int64_t charge_of(const struct requests *requests, const json_t *pod, const char *key)
 {
     const char *requested = requested_under(key), *limited = limited_under(key);
     if (text_equal(key, "pods") || text_equal(key, "count/pods"))
         return 1;
+    if (text_ends(key, OF_DEVICE_CLASS))
+        return device_charge(requests_claims(requests), pod, key);
     if (limited) {
         int64_t limit = requests_stated(pod, "limits", limited);
         int64_t overhead = resource_quantity(json_object_get(pod, "overhead"), limited);
@@ -70,7 +85,7 @@ static int64_t charge_of(const struct requests *requests, const json_t *pod, con
     }
     if (is_compute(requested))
         return text_equal(requested, "cpu") ? requests->cpu_milli : requests->memory_bytes;
-    return requested && !text_equal(requested, "storage") ? requests_amount(requests, requested)
+    return requested && !text_equal(requested, "storage") ? requests_unclaimed(requests, requested)
                                                           : storage_charge(pod, key);
 }
 
@@ -120,7 +135,8 @@ char *quota_charges_add(struct pod_needs *needs, const json_t *pod, struct rule_
             if (hard >= 0 && amount > 0)
                 *MEM_PUSH(needs->charges, needs->charge_count) = (struct quota_charge){
                     mem_string(quota->object.name), mem_string(key), hard, amount,
-                    text_equal(requested_under(key), requests_resource(&needs->requests))};
+                    !requests_claims(&needs->requests) &&
+                        text_equal(requested_under(key), requests_resource(&needs->requests))};
         }
     }
     return refusal;

@@ -149,7 +149,7 @@ static void add_requests(struct requests *requests, const json_t *spec, const js
             resource_list_put(&requests->others, resource, amount);
         else if (amount && requests->gpu_request_count < MAX_REQUESTS)
             *MEM_PUSH(requests->gpu_requests, requests->gpu_request_count) =
-                (struct gpu_request){mem_string(resource), (int)MIN(amount, MAX_GPUS)};
+                (struct gpu_request){mem_string(resource), (int)MIN(amount, MAX_GPUS), NULL};
     }
 }
 
@@ -249,23 +249,100 @@ struct requests requests_of_pod(const json_t *pod, const struct config *config)
     return read_all((struct sum){.spec = spec, .status = status, .infeasible = infeasible}, config);
 }
 
+struct gpu_claims *requests_claim(struct requests *requests, const char *resource, int gpus)
+{
+    size_t at = 0;
+    while (at < requests->gpu_request_count &&
+           !text_equal(requests->gpu_requests[at].resource, resource))
+        at++;
+    if (at == requests->gpu_request_count)
+        *MEM_PUSH(requests->gpu_requests, requests->gpu_request_count) =
+            (struct gpu_request){.resource = mem_string(resource)};
+    struct gpu_request *request = &requests->gpu_requests[at];
+    if (!request->claims)
+        request->claims = MEM_NEW(struct gpu_claims, 1);
+    gpus = MIN(gpus, MAX_GPUS - request->count);
+    request->count += gpus;
+    request->claims->count += gpus;
+    return request->claims;
+}
+
+static struct resource_list list_copy(const struct resource_list *list)
+{
+    struct resource_list copy = {0};
+    for (size_t i = 0; i < list->count; i++)
+        resource_list_put(&copy, list->items[i].resource, list->items[i].amount);
+    return copy;
+}
+
+void requests_copy_claims(struct requests *requests, const struct requests *from)
+{
+    for (size_t i = 0; i < from->gpu_request_count; i++) {
+        const struct gpu_claims *claims = from->gpu_requests[i].claims;
+        if (!claims)
+            continue;
+        struct gpu_claims *copy =
+            requests_claim(requests, from->gpu_requests[i].resource, claims->count);
+        *copy = *claims;
+        copy->by_entry = list_copy(&claims->by_entry);
+        copy->by_class = list_copy(&claims->by_class);
+        copy->awaited = claims->awaited ? mem_string(claims->awaited) : NULL;
+    }
+}
+
+static int unclaimed(const struct gpu_request *request)
+{
+    return request->count - (request->claims ? request->claims->count : 0);
+}
+
+int64_t requests_unclaimed(const struct requests *requests, const char *resource)
+{
+    for (size_t i = 0; i < requests->gpu_request_count; i++)
+        if (text_equal(requests->gpu_requests[i].resource, resource))
+            return unclaimed(&requests->gpu_requests[i]);
+    return resource_list_get(&requests->others, resource);
+}
+
+int64_t requests_gpus_of_container(const struct requests *requests, const json_t *container)
+{
+    const struct gpu_claims *claims = requests_claims(requests);
+    int64_t gpus = requests_of_container(container, requests_resource(requests));
+    size_t index;
+    const json_t *cited;
+    json_array_foreach (claims ? json_at(container, "resources.claims") : NULL, index, cited)
+        gpus += resource_list_get(&claims->by_entry, json_text_or_empty(cited, "name"));
+    return MIN(gpus, requests_gpus(requests));
+}
+
 struct requests requests_copy(const struct requests *requests)
 {
     struct requests copy = {.cpu_milli = requests->cpu_milli,
                             .memory_bytes = requests->memory_bytes};
     for (size_t i = 0; i < requests->gpu_request_count; i++)
-        *MEM_PUSH(copy.gpu_requests, copy.gpu_request_count) = (struct gpu_request){
-            mem_string(requests->gpu_requests[i].resource), requests->gpu_requests[i].count};
-    for (size_t i = 0; i < requests->others.count; i++)
-        resource_list_put(&copy.others, requests->others.items[i].resource,
-                          requests->others.items[i].amount);
+        *MEM_PUSH(copy.gpu_requests, copy.gpu_request_count) =
+            (struct gpu_request){mem_string(requests->gpu_requests[i].resource),
+                                 unclaimed(&requests->gpu_requests[i]), NULL};
+    requests_copy_claims(&copy, requests);
+    copy.others = list_copy(&requests->others);
     return copy;
+}
+
+static void claims_free(struct gpu_claims *claims)
+{
+    if (!claims)
+        return;
+    resource_list_clear(&claims->by_entry);
+    resource_list_clear(&claims->by_class);
+    free(claims->awaited);
+    free(claims);
 }
 
 void requests_clear(struct requests *requests)
 {
-    for (size_t i = 0; i < requests->gpu_request_count; i++)
+    for (size_t i = 0; i < requests->gpu_request_count; i++) {
         free(requests->gpu_requests[i].resource);
+        claims_free(requests->gpu_requests[i].claims);
+    }
     free(requests->gpu_requests);
     resource_list_clear(&requests->others);
     *requests = (struct requests){0};
@@ -314,7 +391,7 @@ int requests_compare(const struct requests *a, const struct requests *b)
         if (gaps[i])
             return gaps[i] > 0 ? 1 : -1;
     if (!a->others.count && !b->others.count && a->gpu_request_count < 2 &&
-        b->gpu_request_count < 2)
+        b->gpu_request_count < 2 && !requests_claims(a) && !requests_claims(b))
         return 0;
     uint64_t left = requests_digest(0, a), right = requests_digest(0, b);
     return (left > right) - (left < right);
@@ -327,6 +404,12 @@ uint64_t requests_digest(uint64_t digest, const struct requests *requests)
     for (size_t i = 0; i < requests->gpu_request_count; i++)
         digest = digest_number(digest_text(digest, requests->gpu_requests[i].resource),
                                requests->gpu_requests[i].count);
+    const struct gpu_claims *claims = requests_claims(requests);
+    if (claims) {
+        digest = digest_number(digest_text(digest, claims->awaited),
+                               4 * claims->count + 2 * claims->takes_all + claims->shared);
+        digest = resource_list_digest(digest, &claims->by_class);
+    }
     return resource_list_digest(digest, &requests->others);
 }
 

@@ -94,6 +94,15 @@ static const char *submitter_of(const struct admission_request *request, const s
     return relayed && job->spec->submitter ? job->spec->submitter : request->user;
 }
 
+/* It was held for claims that have turned out to need no GPUs of its own. */
+static void let_go(struct admission_request *request, const struct job *job)
+{
+    json_t *annotations = json_at(request->object, ANNOTATIONS);
+    json_object_del(annotations, STATUS_ANNOTATION);
+    if (!job->suspended)
+        json_object_del(annotations, QUEUED_ANNOTATION);
+}
+
 static void mutate(struct admission_request *request, const struct job *job, const struct job *old)
 {
     admission_restore(request, ANNOTATIONS);
@@ -110,7 +119,9 @@ static void mutate(struct admission_request *request, const struct job *job, con
     }
     eviction_policy_keep(request->object, request->old);
     keep_size(request, job, old);
-    if (old->suspended && !job_has_ended(old) && (old->queued || (planned && !job->suspended)))
+    if (!requests_gpus(job_requests(job)) && !job_has_ended(job))
+        let_go(request, job);
+    else if (old->suspended && !job_has_ended(old) && (old->queued || (planned && !job->suspended)))
         queue(request, job);
 }
 

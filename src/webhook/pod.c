@@ -52,9 +52,12 @@ static void tell_trainers(json_t *object, const struct pod *pod, const struct jo
     size_t index;
     json_t *container;
     json_array_foreach (json_at(object, "spec.containers"), index, container) {
-        long long gpus = requests_of_container(container, requests_resource(&pod->requests));
-        if (!gpus)
+        long long gpus = requests_gpus_of_container(&pod->requests, container);
+        const struct gpu_claims *claims = requests_claims(&pod->requests);
+        if (!gpus || (claims && claims->takes_all && !decided))
             continue;
+        if (claims && claims->takes_all)
+            gpus = pod->decision->gpus;
         if (decided && *pod->decision->grid)
             offer_variable(container, "ANDREAS_GRID", json_string(pod->decision->grid));
         if (decided && pod->decision->gang)

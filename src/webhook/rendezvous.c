@@ -54,7 +54,7 @@ static bool is_stranded(const struct job *job, const json_t *object)
     json_array_foreach (json_at(spec, "containers"), index, container) {
         const json_t *own = variable_named(container, "PET_NNODES");
         bool has_peers = own ? !text_equal(json_text_at(own, "value"), "1") : nodes->count > 0;
-        if (has_peers && requests_of_container(container, requests_resource(job_requests(job))) &&
+        if (has_peers && requests_gpus_of_container(job_requests(job), container) &&
             !may_name_address(container))
             return true;
     }

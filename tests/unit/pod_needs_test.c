@@ -119,8 +119,9 @@ static char *admitted(const struct admission_case *c)
     json_t *json = yaml_object("{metadata: {name: n, labels: {topology.kubernetes.io/zone: a}}, "
                                "spec: {taints: [{key: pool, effect: NoSchedule}]}}");
     struct node *node = node_decode(json, &decoder);
-    static const char *const places[] = {"gpus",   "name", "selector", "affinity", "runtime",
-                                         "volume", "spot", "taint",    "cordon",   "none"};
+    static const char *const places[] = {"driver",   "gpus",    "name",   "selector",
+                                         "affinity", "runtime", "volume", "spot",
+                                         "taint",    "cordon",  "none"};
 
     struct buf out = {0};
     describe(&needs.requests, &out);

@@ -25,6 +25,13 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices, deviceclasses, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
+  # Only its Events tell a pod whose DRA driver is dead from one whose image is being pulled.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]

@@ -44,6 +44,7 @@ struct node_info {
     struct node_info_gpus only; /* where `gpus` points if there is one kind */
     double busy_until_s;        /* when its last GPU is expected to be free */
     bool leaving;               /* it has a removal taint */
+    bool sliced;                /* its GPUs are, or were, in ResourceSlices */
     bool rented;
     struct node_health health;
 

@@ -27,11 +27,19 @@ struct config_gpu_type {
     double price_per_gpu_s; /* what an owned one is charged at */
 };
 
+/* A DRA driver whose devices are GPUs. */
+struct config_driver {
+    const char *name;
+    const char *resource;        /* as which they are counted */
+    struct texts device_classes; /* patterns; a claim on one of these asks for its GPUs */
+};
+
 /* Nodes that an autoscaler can add. */
 struct config_pool {
     const char *name;
     struct gpu_type type;
     const char *resource;
+    bool dra; /* its GPUs are in ResourceSlices, and not allocatable */
     int gpus; /* of each node */
     int max_nodes;
     double startup_s;
@@ -98,6 +106,9 @@ struct config {
     size_t fabric_count;
     struct telemetry_options health;
 
+    struct config_driver *drivers;
+    size_t driver_count;
+
     struct config_jobs jobs;
     struct config_planner planner;
     bool defer_to_kueue;
@@ -124,6 +135,10 @@ struct config *config_keep(struct config *config);
 void config_drop(struct config *config);
 
 bool config_is_gpu_resource(const struct config *config, const char *resource);
+/* Both give NULL if there is none. */
+const struct config_driver *config_driver_named(const struct config *config, const char *name);
+const struct config_driver *config_driver_of_class(const struct config *config,
+                                                   const char *device_class);
 
 /* Replaces *type if the configuration has one of its name, or one that lists this label. */
 bool config_override_gpu(const struct config *config, const char *label, struct gpu_type *type);

@@ -19,6 +19,7 @@ void constraints_require_gpus(char **text, const char *resource, struct gpu_need
 
 /* What keeps a pod off a node, in the order in which they are tried. */
 enum node_refusal {
+    REFUSED_BY_DRIVER, /* its GPUs are offered only by DRA, or only by a device plugin */
     REFUSED_BY_GPUS,
     REFUSED_BY_NAME,
     REFUSED_BY_SELECTOR,
@@ -31,9 +32,9 @@ enum node_refusal {
     NOT_REFUSED,
 };
 
-/* `constraints` is such a text, parsed, to which "runtimeClass" (a nodeSelector) and "volumes" (see
- * volumes.h) may have been added. *detail, unless NULL, gets the taint's key or the volume's claim,
- * borrowed. */
+/* `constraints` is such a text, parsed, to which "runtimeClass" (a nodeSelector), "byLimit" and
+ * "byClaim" (each a resource) and "volumes" (see volumes.h) may have been added. *detail, unless
+ * NULL, gets the taint's key or the volume's claim, borrowed. */
 enum node_refusal constraints_refusal(const json_t *constraints, const struct node *node,
                                       const char **detail);
 bool constraints_allow(const json_t *constraints, const struct node *node);

@@ -5,12 +5,14 @@
 #include "andreas/objects/labels.h"
 #include "andreas/objects/object.h"
 #include "andreas/objects/resource_list.h"
+#include "andreas/objects/resource_slice.h"
 
 /* The GPUs that a node offers under one resource name. */
 struct node_gpus {
     char *resource;
     struct gpu_type type;
-    int count; /* allocatable */
+    int count;               /* allocatable, or in its ResourceSlices */
+    bool by_limit, by_claim; /* how a pod can ask for them */
     /* Equal for GPUs on which any pod takes equally long: one model, share and fabric. */
     uint64_t hardware;
 };
@@ -34,6 +36,8 @@ struct node {
     bool ready;
     double unready_s; /* since when it has not been; 0 if unknown */
     bool cordoned;
+    bool slices_gone;           /* its GPUs are as its ResourceSlices last had them */
+    bool offered_twice;         /* by a device plugin and by a DRA driver */
     struct health_reason fault; /* from its conditions; empty for none */
     struct health_override override;
     char *problem;               /* with its annotations, or NULL */
@@ -42,6 +46,17 @@ struct node {
 };
 
 struct node *node_decode(const json_t *json, const struct decoder *decoder);
+/* The GPUs that a node's ResourceSlices have, of one resource. */
+struct sliced_gpus {
+    const struct resource_slice *smallest; /* of those that have any */
+    int count;
+    bool by_limit; /* a DeviceClass lends them to pods that ask by limits */
+    bool gone;     /* so were they when it last had slices */
+};
+
+/* The node with those GPUs too. It keeps a reference to `plain`. */
+struct node *node_with_slices(const struct node *plain, const struct sliced_gpus *sliced,
+                              size_t count, const struct config *config);
 /* What a node of this pool will look like once it is added. */
 struct node *node_of_pool(const struct config_pool *pool, const struct config *config);
 
@@ -64,5 +79,11 @@ static inline bool node_is_within(const struct node *a, const struct node *b, en
 /* An index into node->gpus, or -1. */
 int node_find_gpus(const struct node *node, const char *resource);
 const struct fabric *node_fabric(const struct node *node, const struct config *config);
-/* Ready, not cordoned, and with no taint but the one that GPU nodes usually carry. */
+/* Ready, with its GPUs on offer, and not cordoned. */
+static inline bool node_takes_pods(const struct node *node)
+{
+    return node->ready && !node->cordoned && !node->slices_gone;
+}
+
+/* That, and with no taint but the one that GPU nodes usually carry. */
 bool node_is_open_to_all(const struct node *node);

@@ -19,12 +19,16 @@ enum object_kind {
     KIND_PROFILE,
     KIND_LEDGER,
     KIND_NAMESPACE,
-    KIND_LIMIT_RANGE, /* this and the rest are each a struct cluster_rule */
+    KIND_LIMIT_RANGE, /* this and the next five are each a struct cluster_rule */
     KIND_RUNTIME_CLASS,
     KIND_PRIORITY_CLASS,
     KIND_STORAGE_CLASS,
     KIND_CLAIM, /* of a volume */
     KIND_VOLUME,
+    KIND_RESOURCE_SLICE, /* this and the rest are of DRA, and stay inside the cache */
+    KIND_DEVICE_CLASS,
+    KIND_RESOURCE_CLAIM,
+    KIND_CLAIM_TEMPLATE,
     KIND_COUNT,
 };
 
@@ -42,10 +46,19 @@ struct object {
     void (*clear)(struct object *object);
 };
 
+/* How decoding finds the ResourceClaims and templates that a pod cites. */
+struct claim_finder {
+    /* Returns a reference. NULL sets *awaited if the cluster has DRA, so that one may yet come. */
+    void *(*find)(void *context, enum object_kind kind, const char *namespace, const char *name,
+                  bool *awaited);
+    void *context;
+};
+
 /* What decoding depends on. */
 struct decoder {
     const struct config *config;
     struct sign_key key;
+    struct claim_finder claims; /* optional */
 };
 
 /* Allocates `size` zeroed bytes, starting with a struct object filled from the metadata. */

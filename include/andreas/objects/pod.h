@@ -37,6 +37,7 @@ struct pod {
     double active_deadline_s;  /* 0 for none */
     bool gated;
     bool other_gates;
+    bool unprepared; /* it is bound, and nothing says that its kubelet has prepared its claims */
     char *unschedulable; /* why kube-scheduler could not place it, or NULL */
     const char *stalled; /* why a container cannot start, or NULL; static */
     double finish_s;     /* predicted; 0 if unknown */

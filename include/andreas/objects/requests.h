@@ -4,9 +4,20 @@
 #include "andreas/config/config.h"
 #include "andreas/objects/resource_list.h"
 
+/* Those of a pod's GPUs that it gets through ResourceClaims; see resource_claim.h. */
+struct gpu_claims {
+    int count;
+    bool takes_all; /* of its node's GPUs, whatever the count */
+    bool shared;    /* it names a claim, and so has the same GPUs as any other pod that does */
+    struct resource_list by_entry; /* of spec.resourceClaims */
+    struct resource_list by_class; /* of the claims that will be made for it */
+    char *awaited;                 /* one that is not known, and why; or NULL */
+};
+
 struct gpu_request {
     char *resource;
-    int count;
+    int count;                 /* in all */
+    struct gpu_claims *claims; /* or NULL */
 };
 
 #define POD_COUNT "pods"
@@ -34,6 +45,19 @@ struct requests requests_of_pod(const json_t *pod, const struct config *config);
 struct requests requests_copy(const struct requests *requests);
 void requests_clear(struct requests *requests);
 
+/* Adds so many GPUs that come through a claim. Returns what is known of all such of the resource.
+ */
+struct gpu_claims *requests_claim(struct requests *requests, const char *resource, int gpus);
+/* Adds the GPUs that another pod gets in that way. */
+void requests_copy_claims(struct requests *requests, const struct requests *from);
+/* Of the first request, or NULL. */
+static inline const struct gpu_claims *requests_claims(const struct requests *requests)
+{
+    return requests->gpu_request_count ? requests->gpu_requests[0].claims : NULL;
+}
+/* Of any resource but CPU and memory, what its containers' own resources state. */
+int64_t requests_unclaimed(const struct requests *requests, const char *resource);
+
 int requests_of(const struct requests *requests, const char *resource);
 /* Of the first request: 0 and "" if there is none. */
 int requests_gpus(const struct requests *requests);
@@ -48,6 +72,8 @@ int requests_compare(const struct requests *a, const struct requests *b);
 uint64_t requests_digest(uint64_t digest, const struct requests *requests);
 
 int64_t requests_of_container(const json_t *container, const char *resource);
+/* The GPUs of the pod's first kind that one of its containers gets, by its limits or its claims. */
+int64_t requests_gpus_of_container(const struct requests *requests, const json_t *container);
 /* The index of the container whose GPU count can be chosen: the only one that asks for the
  * resource, init containers aside. Else -1. */
 int requests_trainer(const json_t *spec, const char *resource);

@@ -122,6 +122,10 @@ static enum status fill(struct session *session, struct cache *cache, struct err
         {KIND_STORAGE_CLASS, "StorageClasses"},
         {KIND_CLAIM, "PersistentVolumeClaims"},
         {KIND_VOLUME, "PersistentVolumes"},
+        {KIND_RESOURCE_SLICE, "ResourceSlices"},
+        {KIND_DEVICE_CLASS, "DeviceClasses"},
+        {KIND_RESOURCE_CLAIM, "ResourceClaims"},
+        {KIND_CLAIM_TEMPLATE, "ResourceClaimTemplates"},
     };
     struct intake intake = {.cache = cache, .key = sign_key_random()};
     cache_set_key(cache, &intake.key);
@@ -134,7 +138,9 @@ static enum status fill(struct session *session, struct cache *cache, struct err
         enum status status = kube_list(session->api, &listing, NULL, err);
         if (status == STATUS_OK) /* from now on, what is not in the cache does not exist */
             cache_list_begin(cache, intake.kind);
-        if (status == STATUS_OK || (status == STATUS_NOT_FOUND && intake.kind == KIND_PROFILE))
+        if (status == STATUS_OK ||
+            (status == STATUS_NOT_FOUND &&
+             (intake.kind == KIND_PROFILE || intake.kind >= KIND_RESOURCE_SLICE)))
             continue;
         if (!lists[i].optional || session->scope.details.code != 403)
             return status;

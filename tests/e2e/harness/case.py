@@ -184,8 +184,8 @@ class ClusterTest(unittest.TestCase):
     def running(self, name=None, namespace=None):
         return [run for run in self.runs(name, namespace) if run.end is None and not run.stopped]
 
-    def finish(self, name, exit_code=0, namespace=None):
-        self.kubelet.finish(namespace or self.namespace, name, exit_code)
+    def finish(self, name, exit_code=0, namespace=None, message=""):
+        self.kubelet.finish(namespace or self.namespace, name, exit_code, message)
 
     # andreas
 

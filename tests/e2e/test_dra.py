@@ -1,0 +1,177 @@
+"""GPUs that come through ResourceClaims, allocated by the real kube-scheduler."""
+
+import json
+from contextlib import suppress
+
+from deploy.sandbox import dra
+from deploy.sandbox.api import ApiError, path
+from deploy.sandbox.dra import dra_node
+from deploy.sandbox.nodes import PREFIX
+from harness import A100, ROOT, T4, V100, ClusterTest, container, job, node, pod
+
+
+def devices(count=1, device_class=dra.DRIVER):
+    amount = {"allocationMode": "All"} if count == "All" else {"count": count}
+    request = {"name": "gpus", "exactly": {"deviceClassName": device_class, **amount}}
+    return {"devices": {"requests": [request]}}
+
+
+def manifest(kind, name, spec):
+    return {"apiVersion": dra.API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def template(name, count=1, **options):
+    return manifest("ResourceClaimTemplate", name, {"spec": devices(count, **options)})
+
+
+def citing(name, key="resourceClaimTemplateName", **fields):
+    """A pod spec."""
+    main = container(request=0, resources={"claims": [{"name": "gpus"}]}, **fields)
+    return {"containers": [main], "resourceClaims": [{"name": "gpus", key: name}]}
+
+
+class DraTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        if not dra.is_served(self.api):
+            self.skipTest(f"this Kubernetes has no {dra.API_VERSION}")
+        self.addCleanup(self.clear_devices)
+        self.api.create(dra.device_class())
+
+    def clear_devices(self):
+        """Claims go with their pods, or else lose their devices here."""
+        self._shared.stop_andreas()
+        for resource in ("jobs", "resourceclaimtemplates", "resourceclaims"):
+            self.api.delete(self.path(resource))
+        self.api.delete(self.path("pods"), gracePeriodSeconds=0)
+        for claim in self.api.items(self.path("resourceclaims")):
+            with suppress(ApiError):
+                name = claim["metadata"]["name"]
+                self.patch("resourceclaims", name, {"metadata": {"finalizers": None}})
+        for resource in ("resourceslices", "deviceclasses"):
+            self.api.delete(path(resource))
+
+    def gpus(self, state):
+        return self.metric("andreas_gpus", state=state)
+
+    def andreas(self, *args, **options):
+        return self.command("andreas", *args, "-n", self.namespace, **options).stdout
+
+    def test_claims_are_held_planned_and_billed_beside_a_device_plugin(self):
+        self.start([*dra_node("new", A100, 2), node("old", V100, 2)], speedup=3600)
+        self.wait_equal(lambda: self.metric("andreas_gpus", gpu_type="A100"), 2)
+        self.create(template("two", 2), template("all", "All"))
+        terms = {"runtime": "1h", "sim_runtime": "1000h"}
+        self.create(job("first", pod_spec=citing("two"), **terms), job("plain", 2, **terms))
+        run = self.wait_running("first")
+        self.assertEqual((run.node, run.gpus, self.wait_running("plain").node), ("new", 2, "old"))
+        self.assertIn(
+            {"name": "ANDREAS_GPUS", "value": "2"},
+            self.pods("first")[0]["spec"]["containers"][0]["env"],
+        )
+
+        second = job("second", pod_spec=citing("all"), **terms)
+        self.assertRegex(
+            self.andreas("estimate", "-f", "-", stdin=json.dumps(second)), r"2 ?x ?A100"
+        )
+        self.assertTrue(self.create(second)["spec"]["suspend"])
+        self.assertEqual(self.wait_state("second", "Waiting")["reason"], "NoRoom")
+        self.assertEqual(len(json.loads(self.andreas("export"))["jobs"]), 3)
+        self.wait_state("first", "Running")
+        self.finish("first")
+        self.assertEqual(self.wait_running("second").gpus, 2)
+        status = self.wait_state("first", "Succeeded")
+        self.assertGreater(status["accounts"]["kWh"], 0)
+        self.assertEqual(status["plan"]["gpuType"], "A100")
+
+    def test_a_job_waits_for_its_template_and_is_let_go_if_that_has_no_gpus(self):
+        self.start(dra_node("new", A100, 2))
+        other = dra.resource_slice("new", A100, 1)
+        other["metadata"]["name"], other["spec"]["driver"] = "nics", "nic.example.com"
+        selectors = [{"cel": {"expression": "device.driver == 'nic.example.com'"}}]
+        self.api.create(other)
+        self.api.create(manifest("DeviceClass", "nic", {"selectors": selectors}))
+        self.create(job("train", pod_spec=citing("gpu")), job("copy", pod_spec=citing("nic")))
+        self.create(pod("probe", spec=citing("nic")))
+        for name in ("train", "copy"):
+            self.wait_event(name, "which does not exist")
+        self.create(template("gpu", 2), template("nic", device_class="nic"))
+        self.assertEqual((self.wait_running("train").gpus, self.wait_running("copy").gpus), (2, 0))
+        self.assertEqual(self.status("copy"), {})
+        self.finish("copy")
+        self.wait_running("probe")
+        self.wait_equal(lambda: self.status("probe", "pods"), {})
+
+    def test_a_shared_claim_counts_once(self):
+        self.start(dra_node("new", A100, 1))
+        shared = citing("shared", "resourceClaimName")
+        self.create(manifest("ResourceClaim", "shared", devices()), template("own"))
+        self.create(
+            pod("a", spec=shared), pod("b", spec=shared), job("pair", pods=2, pod_spec=shared)
+        )
+        self.wait(lambda: len(self.running()) == 4, "all four pods to run")
+        self.wait_equal(lambda: (self.gpus("used"), self.gpus("free")), (1, 0))
+        self.create(job("other", pod_spec=citing("own")))
+        self.wait_state("other", "Waiting")
+        for name in ("a", "pair"):
+            self.finish(name)
+        self.wait_state("b", "Running", "pods")
+        self.wait_equal(lambda: self.gpus("used"), 1)
+        self.finish("b")
+        self.wait_running("other")
+
+    def test_a_node_is_avoided_while_its_slice_is_missing(self):
+        self.start(dra_node("new", A100, 2))
+        self.create(
+            template("one"), job("before", pod_spec=citing("one"), checkpoint_interval="10m")
+        )
+        self.wait_state("before", "Running")
+        self.api.delete(path("resourceslices", "", "new-gpus"))
+        self.wait_equal(lambda: self.gpus("unavailable"), 1)
+        self.create(job("during", pod_spec=citing("one")))
+        self.assertIn("Waits for nodes", self.wait_state("during", "Waiting")["message"])
+        self.api.create(dra.resource_slice("new", A100, 2))
+        self.wait_running("during")
+        self.assertEqual([run.end for run in self.runs("before")], [None])
+
+    def test_a_start_on_a_dead_driver_is_tried_on_another_node(self):
+        dead = dra_node("dead", T4, 1)
+        dead[0]["metadata"]["annotations"][f"{PREFIX}driver"] = "dead"
+        self.start(
+            [*dead, *dra_node("sound", V100, 1), *dra_node("pulls", A100, 1)],
+            {"jobs": {"startTimeout": "3s"}},
+        )
+        self.create(
+            template("one"), job("large", pod_spec=citing("one", image="endless"), gpu_types="A100")
+        )
+        self.wait(
+            lambda: self.pods("large")[0]["spec"].get("nodeName") if self.pods("large") else None
+        )
+        self.create(job("train", pod_spec=citing("one"), runtime="T4=1h, V100=1h"))
+        self.assertIn("is not registered", self.wait_event("train", "could not prepare"))
+        self.assertEqual(self.wait_running("train").node, "sound")
+        self.assertNotIn("ResourceClaims", "".join(self.events("large")))
+
+    def test_gpus_that_are_offered_twice_count_once(self):
+        self.start([node("both", A100, 1), dra.resource_slice("both", A100, 1)])
+        self.wait_equal(lambda: self.metric("andreas_nodes_offered_twice"), 1)
+        self.assertEqual(self.gpus("free"), 1)
+        self.assertIn("both offer a node's GPUs", self.log())
+        self.create(template("one"), job("claim", pod_spec=citing("one")))
+        self.wait_running("claim")
+        self.create(job("limit"))
+        self.assertEqual(self.wait_state("limit", "Waiting")["reason"], "NoRoom")
+        self.finish("claim")
+        self.wait_running("limit")
+
+    def test_the_example_runs_and_its_retry_gets_more_memory(self):
+        self.start([*dra_node("small", V100, 2), *dra_node("large", A100, 2)])
+        self.patch("nodes", "large", {"spec": {"unschedulable": True}})
+        example = ["apply", "-n", self.namespace, "-f", str(ROOT / "deploy/examples/dra")]
+        self.assertEqual(self.command("kubectl", *example, user="tenant").stderr, "")
+        self.assertEqual(self.wait_running("claimed").node, "small")
+        self.patch("nodes", "large", {"spec": {"unschedulable": False}})
+        self.wait_equal(lambda: self.gpus("free"), 2)
+        self.finish("claimed", 1, message="torch.OutOfMemoryError: CUDA out of memory.")
+        self.wait_event("claimed", "OutOfMemory")
+        self.assertEqual(self.wait_running("claimed").node, "large")
