@@ -413,6 +413,21 @@ rules:
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
+  - apiGroups: [jobset.x-k8s.io]
+    resources: [jobsets]
+    verbs: [list, watch, patch]
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainjobs]
+    verbs: [list, watch, patch]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [trainingruntimes, clustertrainingruntimes]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -783,6 +798,10 @@ webhooks:
       - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayjobs], operations: [CREATE], scope: Namespaced}
+      - {apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainjobs], operations: [CREATE], scope: Namespaced}
     matchConditions:
       - name: may-ask-the-default-scheduler-for-gpus
         expression: >-
@@ -830,6 +849,34 @@ webhooks:
         expression: >-
           (has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas') ||
           [object, oldObject].exists(o, o != null && has(o.metadata.annotations) && 'andreas.io/opted-in' in o.metadata.annotations)
+  # Fails open, like the Job's. It sees each new TrainJob, whose scheduler only its runtime names.
+  - name: operator.andreas.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service:
+        namespace: andreas
+        name: andreas
+        port: 443
+        path: /mutate-job
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE], scope: Namespaced}
+      - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+      - {apiGroups: [ray.io], apiVersions: [v1], resources: [rayjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+      - {apiGroups: [trainer.kubeflow.org], apiVersions: [v1alpha1], resources: [trainjobs], operations: [CREATE, UPDATE], scope: Namespaced}
+    matchConditions:
+      - name: may-be-for-andreas
+        expression: >-
+          has(object.spec) && (
+          (object.kind == 'TrainJob' && request.operation == 'CREATE') ||
+          [object, oldObject].exists(o, o != null && has(o.metadata.annotations) &&
+          o.metadata.annotations.exists(key, key.startsWith('andreas.io/'))) ||
+          (object.spec.?replicatedJobs.orValue([]).map(role, role.?template.?spec.?template) +
+          object.spec.?pytorchReplicaSpecs.orValue({}).map(role, object.spec.pytorchReplicaSpecs[role].?template) +
+          object.spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(role, role.?template) +
+          [object.spec.?rayClusterSpec.?headGroupSpec.?template]).exists(pod, pod.?spec.?schedulerName.orValue('') == 'andreas'))
   # Fails open: its Jobs are checked again.
   - name: cronjob.andreas.io
     admissionReviewVersions: [v1]

@@ -90,6 +90,16 @@ char *json_to_text(const json_t *value)
     return buf_take(&out);
 }
 
+json_t *json_find(const json_t *array, const char *key, const char *text)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (array, index, item)
+        if (text && text_equal(json_text_of(item, key), text))
+            return item;
+    return NULL;
+}
+
 void json_put(json_t *root, const char *path, const char *key, json_t *value)
 {
     while (*path) {

@@ -50,7 +50,7 @@ static void close_node(struct cache *cache, struct node_info *info)
 
 static const char *family_key(const struct pod *pod, char key[KEY_SIZE])
 {
-    if (!pod->spec || !pod->spec->group)
+    if (!pod->spec || !pod->spec->group || pod->decided_by_job)
         return pod->job_uid;
     snprintf(key, KEY_SIZE, "%s/%s", pod->object.namespace, pod->spec->group);
     return key;
@@ -141,6 +141,19 @@ static const struct job_status *assuming_status(const struct object *object, con
     return (is_job ? job_has_ended(job) : pod->node || pod_has_ended(pod)) ? NULL : status;
 }
 
+/* Of unequal pods, which is which is known only while it has a slot for each. */
+static int slot_gpus(const struct object *object, const struct job_status *status, size_t slot)
+{
+    const struct job *job = (const struct job *)object;
+    if (object->kind != KIND_JOB || job->pod_set_count == 1)
+        return status->plan.gpus;
+    const struct pod_set *set = job->pod_sets, *last = set + job->pod_set_count - 1;
+    bool whole = (int)status->nodes.count == job_parallelism(job);
+    for (; set < last && (!whole || slot >= (size_t)set->count); set++)
+        slot -= (size_t)set->count;
+    return requests_gpus(set->requests);
+}
+
 static void index_assumed(struct cache *cache, const struct object *old, const struct object *new)
 {
     const char *resource;
@@ -153,7 +166,7 @@ static void index_assumed(struct cache *cache, const struct object *old, const s
     status = new ? assuming_status(new, &resource) : NULL;
     for (size_t i = 0; status && i < status->nodes.count; i++)
         node_info_assume(node_table_open(&cache->nodes, status->nodes.items[i]),
-                         (struct assumed_gpus){new->uid, resource, status->plan.gpus});
+                         (struct assumed_gpus){new->uid, resource, slot_gpus(new, status, i)});
 }
 
 bool index_replace(struct cache *cache, const struct object *old, struct object *new)

@@ -141,7 +141,8 @@ int node_info_pods_of(const struct node_info *info, const char *holder)
 {
     int pods = 0;
     for (size_t i = 0; i < info->pod_count; i++)
-        pods += belongs_to(info->pods[i].pod, holder);
+        pods +=
+            belongs_to(info->pods[i].pod, holder) && requests_gpus(&info->pods[i].pod->requests);
     return pods;
 }
 

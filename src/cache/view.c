@@ -23,6 +23,41 @@ static void add_node(struct view *view, const struct node_info *info)
     entry->pod_count = view->placed.count - entry->first_pod;
 }
 
+static void add_plain_node(struct view *view, const struct node_info *info)
+{
+    struct view_plain_node *entry = MEM_PUSH(view->plain_nodes, view->plain_node_count);
+    *entry = (struct view_plain_node){object_keep(info->node), .pod_count = info->pod_count};
+    for (size_t i = 0; i < info->pod_count; i++) {
+        const struct pod *pod = info->pods[i].pod;
+        struct resources taken = {0, pod->requests.cpu_milli, pod->requests.memory_bytes};
+        entry->used = resources_plus(entry->used, taken);
+        if (!pod->object.deleted_s)
+            entry->staying = resources_plus(entry->staying, taken);
+        if (!pod->object.deleted_s && !pod->attempt)
+            entry->unplanned = resources_plus(entry->unplanned, taken);
+    }
+}
+
+static void add_plain_nodes(struct view *view, const struct cache *cache)
+{
+    NODE_TABLE_FOREACH (info, &cache->nodes)
+        if (info->node && !info->node->gpu_kinds)
+            add_plain_node(view, info);
+}
+
+static bool needs_plain_nodes(const struct job *job)
+{
+    return job->roles && job->roles->gpuless_sets && !job_has_ended(job);
+}
+
+void view_provide_for(struct cache *cache, const struct job *job, struct view *view)
+{
+    pthread_mutex_lock(&cache->gate);
+    if (!view->plain_node_count && needs_plain_nodes(job))
+        add_plain_nodes(view, cache);
+    pthread_mutex_unlock(&cache->gate);
+}
+
 static void add_kind(struct view *view, const struct cache *cache, enum object_kind kind)
 {
     view->unlisted[kind] = !cache->lists[kind];
@@ -52,6 +87,11 @@ void view_take(struct cache *cache, struct view *out)
         add(&out->of[KIND_POD], map_value(entry));
     for (int kind = KIND_JOB; kind < KIND_RESOURCE_SLICE; kind++)
         add_kind(out, cache, (enum object_kind)kind);
+    bool plain = false;
+    for (size_t i = 0; i < out->of[KIND_JOB].count && !plain; i++)
+        plain = needs_plain_nodes((const struct job *)out->of[KIND_JOB].items[i]);
+    if (plain)
+        add_plain_nodes(out, cache);
     MAP_FOREACH (entry, &cache->tombstones) {
         const struct tombstone *tombstone = map_value(entry);
         if (tombstone->last)
@@ -90,6 +130,9 @@ void view_clear(struct view *view)
     for (size_t i = 0; i < view->node_count; i++)
         object_drop((void *)view->nodes[i].node);
     free(view->nodes);
+    for (size_t i = 0; i < view->plain_node_count; i++)
+        object_drop((void *)view->plain_nodes[i].node);
+    free(view->plain_nodes);
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         drop_all(&view->of[kind]);
         map_clear(&view->named[kind], NULL);

@@ -102,6 +102,17 @@ static void assume(struct gpu_node *gpu_node, const struct managed_job *managed,
             (sign > 0 ? resources_plus : resources_minus)(gpu_node->released, wanted);
 }
 
+/* The others keep their order, which says whose they are. */
+static void drop_slot(struct managed_job *managed, bool *taken, size_t slot)
+{
+    struct names *nodes = &managed->status.nodes;
+    managed->needs[managed_job_slot_set(managed, slot)].slots--;
+    free(nodes->items[slot]);
+    size_t after = --nodes->count - slot;
+    memmove(&nodes->items[slot], &nodes->items[slot + 1], after * sizeof *nodes->items);
+    memmove(&taken[slot], &taken[slot + 1], after * sizeof *taken);
+}
+
 static void check_slots(struct cycle *cycle, struct managed_job *managed)
 {
     struct names *nodes = &managed->status.nodes;
@@ -113,9 +124,7 @@ static void check_slots(struct cycle *cycle, struct managed_job *managed)
         if (gpu_node) {
             assume(gpu_node, managed, slot, 1);
         } else if (managed->status.released && managed->pods.staying) {
-            free(nodes->items[slot]);
-            taken[slot] = taken[nodes->count - 1];
-            nodes->items[slot--] = nodes->items[--nodes->count];
+            drop_slot(managed, taken, slot--);
             managed->edited = cycle->replan = true;
         } else {
             while (slot-- > 0)
@@ -124,6 +133,7 @@ static void check_slots(struct cycle *cycle, struct managed_job *managed)
             break;
         }
     }
+    managed->assumed_cycle = nodes->count ? cycle->controller->cycles : 0;
     free(taken);
 }
 
@@ -138,6 +148,7 @@ static bool has_assumed_gpus(const struct managed_job *managed)
 static bool can_start(const struct cycle *cycle, const struct managed_job *managed)
 {
     return needs_admit(managed, managed->status.plan.gpus) && !needs_awaited(managed) &&
+           managed_job_has_all_slots(managed) &&
            node_resources_suffice(cycle, managed, PODS_STAYING);
 }
 

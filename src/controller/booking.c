@@ -13,12 +13,14 @@ static bool measure(const struct cycle *cycle, struct managed_job *managed)
         !accounts->kwh || accounts->rent > 0) /* a meter would count rented GPUs too */
         return true;
     const char *name = managed->job->object.name;
+    const struct job_roles *roles = managed->job->roles;
     struct energy_reading reading = hooks->measure(
         hooks->context, &(struct energy_request){.namespace = managed->job->object.namespace,
                                                  .pods = &name,
                                                  .pod_count = !managed->job->kind->makes_pods,
                                                  .job = name,
                                                  .indexed = managed->job->indexed,
+                                                 .suffixes = roles ? roles->pod_names : NULL,
                                                  .from_s = status->first_start_s,
                                                  .to_s = status->ended_s,
                                                  .gpu_seconds = accounts->gpu_s});

@@ -191,6 +191,11 @@ static struct counts pod_counts(const struct managed_job *managed, int group_pod
     struct counts counts = job->spec->annotations.nodes;
     for (; counts.count && counts.values[0] < job->pod_sets[0].least_count; counts.count--)
         counts.values++;
+    int most = job->pod_sets[0].most_count;
+    while (most && counts.count && counts.values[counts.count - 1] > most)
+        counts.count--;
+    if (job->roles && job->roles->why_not_nodes)
+        counts.count = 0;
     if (can_be_sized(job) && job->gang && counts.count && !job->succeeded_pods)
         return counts;
     *own = job->sweep       ? 1

@@ -61,6 +61,8 @@ void cycle_clear(struct cycle *cycle)
 {
     map_clear(&cycle->groups, group_free);
     map_clear(&cycle->quotas, objects_free);
+    map_clear(&cycle->room_given, free);
+    free(cycle->strayed.items);
     free(cycle->jobs);
     free(cycle->needs);
     free(cycle->quota_usages);

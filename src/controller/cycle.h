@@ -38,6 +38,7 @@ struct controller {
     size_t next_retry;        /* the same among those whose writes have failed */
     struct map batch_retries; /* of struct batch_retry */
     struct write_records writes;
+    double fetched_s; /* see train_jobs.h */
     struct pool_memory pools;
     struct map refusing_nodes; /* of struct refusing_node */
     struct map needs;          /* of struct shared_needs */
@@ -65,6 +66,8 @@ struct cycle {
     struct map groups;
     struct map quotas;       /* borrowed struct objects, by namespace */
     struct objects gpuless;  /* jobs and pods that have a status or a hold, and need no GPUs */
+    struct map room_given;   /* of struct resources, by node; see room.h */
+    struct objects strayed;  /* JobSets whose TrainJob is not known; borrowed */
     struct objects misgated; /* pods that are gated but not planned; borrowed */
     struct objects excused;  /* pods whose ends their Jobs are not to count; borrowed */
     bool replan;

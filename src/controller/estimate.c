@@ -11,6 +11,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/metrics.h"
 #include "andreas/base/text.h"
+#include "andreas/jobs/train_job.h"
 #include "obstacles.h"
 #include "plan_status.h"
 #include "rehearsal.h"
@@ -22,8 +23,14 @@
  * time-out. */
 static const double budget_s = 3, rest_per_work = 4;
 static const double ticket_life_s = 300;
-static const char not_planned[] =
-    "andreas would not plan it: it asks for no GPU, or is left to Kueue";
+/* The plugin adds the scheduler to pod templates, but cannot add it to a runtime. */
+static const char *why_not_planned(const json_t *job)
+{
+    return train_job_runtime(job, &(struct train_runtime){0}) &&
+                   !job_names_andreas(job_kind_of(job), job)
+               ? "its runtime does not exist, or lacks schedulerName: andreas"
+               : "andreas would not plan it: it asks for no GPU, or is left to Kueue";
+}
 
 struct estimator {
     struct cache *cache;
@@ -277,8 +284,9 @@ static json_t *rehearse(struct cache *cache, const json_t *jobs, struct deadline
     for (size_t i = 0; i < count; i++) {
         if (!(proposals[i] = propose(json_array_get(jobs, i), i, &view.decoder, now_s))) {
             view_clear(&view);
-            return refusal(not_planned, false);
+            return refusal(why_not_planned(json_array_get(jobs, i)), false);
         }
+        view_provide_for(cache, proposals[i], &view);
         *MEM_PUSH(view.of[KIND_JOB].items, view.of[KIND_JOB].count) = &proposals[i]->object;
     }
     struct rehearsal rehearsal;
@@ -324,7 +332,7 @@ static json_t *issue_ticket(const json_t *job, const struct decoder *decoder, do
 {
     struct job *proposal = propose(job, 0, decoder, now_s);
     if (!proposal)
-        return refusal(not_planned, false);
+        return refusal(why_not_planned(job), false);
     object_drop(proposal);
     json_t *copy = json_deep_copy(job);
     json_object_del(json_at(copy, "metadata"), "managedFields");

@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "groups.h"
+#include "operator_pods.h"
 
 static const double unknown_job_s = 20, watch_lag_s = 30;
 
@@ -136,9 +137,12 @@ static bool is_at_our_gate(const struct pod *pod)
     return pod->gated && !pod->other_gates && !pod->object.deleted_s;
 }
 
-static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map *jobs)
+static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map *jobs,
+                    const struct pod_owners *owners)
 {
-    const struct job *job = pod->job_uid ? map_get(jobs, pod->job_uid) : NULL;
+    const struct job *whole = pod_owners_find(owners, pod);
+    const char *uid = whole ? whole->object.uid : pod->job_uid;
+    const struct job *job = uid ? map_get(jobs, uid) : NULL;
     if (!pod->spec)
         return;
     if (!requests_gpus(&pod->requests) && !pod_has_ended(pod))
@@ -152,13 +156,17 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
     bool planned = job ? job->control != CONTROL_NONE : !pod->spec->for_kueue;
     struct managed_job *owner = job ? find(cycle, &job->object) : NULL;
     if (owner && owner->seen_cycle == cycle->controller->cycles) {
-        if (job->kind->pod_set_of(job, pod) >= 0)
+        bool counts =
+            job->roles ? operator_pods_count(owner, pod) : job->kind->pod_set_of(job, pod) >= 0;
+        if (counts)
             count_pod(&owner->pods, pod);
-        if (job->sweep && pod->phase == POD_SUCCEEDED && pod->node && !pod->object.deleted_s)
+        if ((job->sweep || (job->roles && counts)) && pod->phase == POD_SUCCEEDED && pod->node &&
+            !pod->object.deleted_s)
             *MEM_PUSH(owner->pods.finished.items, owner->pods.finished.count) = &pod->object;
         /* A job that was adopted while it ran has no decision to give its later pods. */
         planned = !owner->status.released || owner->status.attempt > 0;
-    } else if (planned && (!job || job->control == CONTROL_PODS)) {
+    } else if (planned &&
+               (!job || job->control == CONTROL_PODS || pod_owners_has_begun(owners, job))) {
         add_own_pod(cycle, pod, job);
     }
     if (is_at_our_gate(pod) && !(planned && requests_gpus(&pod->requests)))
@@ -194,6 +202,8 @@ void jobs_sync(struct cycle *cycle)
 {
     const struct view *view = &cycle->view;
     struct map jobs = {0};
+    struct pod_owners owners;
+    pod_owners_init(&owners, cycle);
     for (size_t i = 0; i < view->of[KIND_JOB].count; i++) {
         const struct job *job = (const struct job *)view->of[KIND_JOB].items[i];
         map_put(&jobs, job->object.uid, (void *)job);
@@ -202,11 +212,13 @@ void jobs_sync(struct cycle *cycle)
         /* A job that andreas has suspended stays its care, whatever its labels become. */
         bool ours =
             job->control == CONTROL_JOB || (requests_gpus(job_requests(job)) && job->status);
+        ours &= !pod_owners_has_begun(&owners, job) || find(cycle, &job->object);
         if (ours && is_managed(cycle, &job->object, job_has_ended(job)))
             add(cycle, object_keep(job));
     }
     for (size_t i = 0; i < view->of[KIND_POD].count; i++)
-        add_pod(cycle, (const struct pod *)view->of[KIND_POD].items[i], &jobs);
+        add_pod(cycle, (const struct pod *)view->of[KIND_POD].items[i], &jobs, &owners);
+    pod_owners_clear(&owners);
     groups_count_ended(cycle);
     for (size_t i = 0; i < view->departed.count; i++)
         add_departed(cycle, view->departed.items[i]);

@@ -38,6 +38,8 @@ void managed_job_free(void *value)
     free(managed->configs.items);
     free(managed->needs);
     map_clear(&managed->mishaps.unprepared, free);
+    free(managed->added);
+    names_clear(&managed->room);
     free(managed->meter.pods);
     free(managed->pods.bound);
     free(managed->pods.finished.items);
@@ -68,12 +70,28 @@ const char *managed_job_resource(const struct managed_job *managed)
     return requests_resource(job_requests(managed->job));
 }
 
+int managed_job_set_pods(const struct managed_job *managed, size_t set)
+{
+    return managed->status.released && managed->job->pod_set_count > 1
+               ? managed->needs[set].slots
+               : managed->job->pod_sets[set].count;
+}
+
+bool managed_job_has_all_slots(const struct managed_job *managed)
+{
+    size_t pods = 0;
+    for (size_t set = 0; set < managed->job->pod_set_count; set++)
+        pods += (size_t)managed_job_set_pods(managed, set);
+    return managed->job->pod_set_count == 1 || pods == managed->status.nodes.count;
+}
+
 size_t managed_job_slot_set(const struct managed_job *managed, size_t slot)
 {
-    const struct job *job = managed->job;
     size_t set = 0;
-    for (; set + 1 < job->pod_set_count && slot >= (size_t)job->pod_sets[set].count; set++)
-        slot -= (size_t)job->pod_sets[set].count;
+    for (; set + 1 < managed->job->pod_set_count &&
+           slot >= (size_t)managed_job_set_pods(managed, set);
+         set++)
+        slot -= (size_t)managed_job_set_pods(managed, set);
     return set;
 }
 
@@ -117,7 +135,7 @@ bool managed_job_can_stop(const struct managed_job *managed)
     if (managed->writes.pinned)
         return false;
     /* Once a pod has succeeded, a work queue would count as complete, and a gang lack a member. */
-    bool ending = job->succeeded_pods || managed->pods.succeeded;
+    bool ending = job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due;
     return !ending || !(job->completions < 0 || job->gang);
 }
 

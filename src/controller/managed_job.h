@@ -18,9 +18,11 @@ struct pod_counts {
     const struct pod *refused; /* by the kubelet of a node that it did not yet avoid, or NULL */
     const struct pod *out_of_memory; /* on a larger GPU than any before, or NULL */
     int succeeded;
-    struct objects finished; /* of a sweep, those of them that are bound; borrowed */
-    double ended_s;          /* when the last one that had been bound ended */
-    double ran_s;            /* the longest run of those */
+    struct objects finished; /* of a sweep or an operator's, those that are bound; borrowed */
+    int succeeded_due;       /* in the roles that are due; see operator_pods.h */
+    int gpuless_bound, gpuless_unbound; /* likewise, and counted nowhere else */
+    double ended_s;                     /* when the last one that had been bound ended */
+    double ran_s;                       /* the longest run of those */
 };
 
 struct metered_pod {
@@ -87,6 +89,13 @@ struct sweep_state {
 struct set_needs {
     struct shared_needs *shared; /* see needs.h */
     struct resources each;
+    int slots; /* in status.nodes, while a job of several sets is released */
+};
+
+/* What admission was last seen to add to the pods of one of an operator's roles. */
+struct added_requests {
+    char role[64]; /* empty after the last */
+    int64_t cpu_milli, memory_bytes;
 };
 
 /* See obstacles.h. */
@@ -183,9 +192,12 @@ struct managed_job {
     struct sweep_state sweep;
     struct set_needs *needs; /* for each pod set */
     uint64_t needs_key;
-    double assumed_s;   /* when it was reserved GPUs that were not yet free */
-    double short_s;     /* since when it has had too few pods; 0 if it has enough */
-    double podless_s;   /* since when it has succeeded, but none of its pods */
+    struct added_requests *added; /* or NULL */
+    struct names room;            /* see room.h */
+    unsigned assumed_cycle;       /* the last in which the inventory counted its slots */
+    double assumed_s;             /* when it was reserved GPUs that were not yet free */
+    double short_s;               /* since when it has had too few pods; 0 if it has enough */
+    double podless_s;             /* since when it has succeeded, but none of its pods */
     bool stuck;         /* a stopped pod has outstayed its grace period on a working node */
     bool deleted_alive; /* so if it fails, that is why */
     bool expired;       /* it has used up its time limit */
@@ -218,6 +230,10 @@ void managed_job_free(void *managed);
 void managed_job_take_status(struct managed_job *managed, int writer);
 
 const char *managed_job_resource(const struct managed_job *managed);
+/* How many pods of this set it is planned with, if it has several sets. */
+int managed_job_set_pods(const struct managed_job *managed, size_t set);
+/* Whether those add up to status.nodes. */
+bool managed_job_has_all_slots(const struct managed_job *managed);
 /* The pod set, and the size, of the pod for which status.nodes has this entry. */
 size_t managed_job_slot_set(const struct managed_job *managed, size_t slot);
 struct resources managed_job_slot(const struct managed_job *managed, size_t slot);

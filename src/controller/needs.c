@@ -6,6 +6,7 @@
 
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/text.h"
 #include "andreas/objects/policy.h"
 
 struct cluster_rules {
@@ -84,9 +85,25 @@ static void lower_to_running(struct managed_job *managed)
     const struct job *job = managed->job;
     for (size_t i = 0; managed->status.released && i < managed->pods.bound_count; i++) {
         const struct pod *pod = managed->pods.bound[i];
+        const struct job_role *role = job_roles_find(job->roles, pod);
+        if (role && role->guest)
+            continue;
         struct resources *each = &managed->needs[MAX(job->kind->pod_set_of(job, pod), 0)].each;
         each->cpu_milli = MIN(each->cpu_milli, pod->requests.cpu_milli);
         each->memory_bytes = MIN(each->memory_bytes, pod->requests.memory_bytes);
+    }
+}
+
+static void raise_to_seen(struct managed_job *managed, size_t set)
+{
+    const struct pod_set *asked = &managed->job->pod_sets[set];
+    struct resources *each = &managed->needs[set].each;
+    for (const struct added_requests *added = managed->added; added && *added->role; added++) {
+        if (!text_equal(added->role, asked->name))
+            continue;
+        each->cpu_milli = MAX(each->cpu_milli, asked->requests->cpu_milli + added->cpu_milli);
+        each->memory_bytes =
+            MAX(each->memory_bytes, asked->requests->memory_bytes + added->memory_bytes);
     }
 }
 
@@ -96,17 +113,22 @@ static void update_job(struct cycle *cycle, struct cluster_rules *rules,
     const struct job *job = managed->job;
     uint64_t key = digest_word(job->object.digest, job->spec->digest);
     if (!managed->needs || managed->needs_key != key) {
-        managed->needs = mem_resize(managed->needs, job->pod_set_count, sizeof *managed->needs);
+        managed->needs = mem_resize(managed->needs, job_set_count(job), sizeof *managed->needs);
         managed->needs_key = key;
-        for (size_t set = 0; set < job->pod_set_count; set++)
-            managed->needs[set].shared = find_or_add(cycle->controller, source_of(job, set));
+        for (size_t set = 0; set < job_set_count(job); set++)
+            managed->needs[set] =
+                (struct set_needs){find_or_add(cycle->controller, source_of(job, set)),
+                                   .slots = job->pod_sets[set].count};
     }
-    for (size_t set = 0; set < job->pod_set_count; set++) {
+    for (size_t set = 0; set < job_set_count(job); set++) {
         struct shared_needs *shared = managed->needs[set].shared;
         if (shared->seen_cycle != cycle->controller->cycles)
             refresh(cycle, rules, shared, source_of(job, set));
         managed->needs[set].each =
             resources_of(&shared->pod.requests, managed_job_resource(managed));
+        raise_to_seen(managed, set);
+        if (!managed->status.released)
+            managed->needs[set].slots = job->pod_sets[set].count;
     }
     lower_to_running(managed);
 }
@@ -163,6 +185,10 @@ const struct shared_needs *needs_cursor_next(struct needs_cursor *cursor)
     for (; cursor->members < cursor->end; cursor->members++, cursor->set = 0)
         for (const struct managed_job *managed = *cursor->members;
              cursor->set < managed->job->pod_set_count;) {
+            if (managed->job->pod_set_count > 1 && !managed_job_set_pods(managed, cursor->set)) {
+                cursor->set++;
+                continue;
+            }
             const struct pod_set *last = cursor->last;
             cursor->last = &managed->job->pod_sets[cursor->set++];
             if (!last || pod_set_compare(last, cursor->last) != 0)

@@ -13,6 +13,7 @@
 #include "jobs_sync.h"
 #include "leaving_nodes.h"
 #include "mishaps.h"
+#include "operator_pods.h"
 #include "out_of_memory.h"
 #include "plan_status.h"
 #include "quota_usage.h"
@@ -58,10 +59,9 @@ static void finish(struct cycle *cycle, struct managed_job *managed)
     cycle->replan = true;
 }
 
-/* Its nodes become those of its pods, plus as many of the planned ones as it still needs. */
-static void follow_pods(struct cycle *cycle, struct managed_job *managed)
+static struct names slots_of(const struct managed_job *managed)
 {
-    struct job_status *status = &managed->status;
+    const struct job_status *status = &managed->status;
     struct names nodes = {0};
     for (size_t i = 0; i < managed->pods.bound_count; i++)
         if (managed_job_keeps(managed, managed->pods.bound[i]))
@@ -72,14 +72,25 @@ static void follow_pods(struct cycle *cycle, struct managed_job *managed)
         if (!taken[i])
             names_add(&nodes, status->nodes.items[i]);
     free(taken);
+    return nodes;
+}
+
+/* Its nodes become those of its pods, plus as many of the planned ones as it still needs. */
+static void follow_pods(struct cycle *cycle, struct managed_job *managed)
+{
+    struct job_status *status = &managed->status;
+    bool unequal = managed->job->pod_set_count > 1;
+    struct names nodes = unequal ? operator_pods_slots(managed) : slots_of(managed);
+    bool alike = names_alike(&nodes, &status->nodes);
     /* The nodes of a Job that is only waiting to be called complete stay on its status. */
-    if (!nodes.count || names_alike(&nodes, &status->nodes)) {
+    if (!nodes.count || (alike && !unequal)) {
         names_clear(&nodes);
         return;
     }
     names_clear(&status->nodes);
     status->nodes = nodes;
-    managed->edited = cycle->replan = true;
+    if (!alike)
+        managed->edited = cycle->replan = true;
 }
 
 /* Its pods were bound with no decision, and stay where they are. */
@@ -113,7 +124,7 @@ static bool adopt(struct cycle *cycle, struct managed_job *managed)
         managed->pods.unschedulable ||
         (!managed->pods.unbound && cycle_due(cycle, managed->first_seen_s + VERBS_FIRST_S));
     bool missed_webhook = options->webhooks && job->kind->suspend;
-    if (!managed->pods.staying && !missed_webhook && !options->dry_run && !stranded)
+    if (!managed->pods.staying && !missed_webhook && !job->roles && !options->dry_run && !stranded)
         return false;
     if (managed->pods.staying)
         adopt_running(cycle, managed);
@@ -147,8 +158,15 @@ static void watch_start(struct cycle *cycle, struct managed_job *managed)
     struct job_status *status = &managed->status;
     const struct pod_counts *pods = &managed->pods;
     const struct group *group = managed->group;
-    int wanted = managed_job_pods_wanted(managed);
-    bool whole = pods->staying >= (managed->job->sweep ? MIN(wanted, 1) : wanted) &&
+    if (operator_pods_prepare(managed)) {
+        managed->short_s = INFINITY; /* its clock starts once a pod is due */
+        return;
+    }
+    managed->short_s = isinf(managed->short_s) ? cycle->now_s : managed->short_s;
+    int wanted = operator_pods_expected(managed);
+    bool whole = operator_pods_has_gpuless(managed) &&
+                 (wanted || !managed_job_pods_wanted(managed) || status->running_s) &&
+                 pods->staying >= (managed->job->sweep ? MIN(wanted, 1) : wanted) &&
                  (!group || status->whole || group->placed + group->succeeded >= status->plan.pods);
     bool enough = managed->job->gang ? whole && pods->running >= wanted : pods->running > 0;
     if (whole)

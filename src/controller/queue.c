@@ -10,6 +10,7 @@
 #include "groups.h"
 #include "needs.h"
 #include "plan_status.h"
+#include "room.h"
 #include "sweep_lanes.h"
 #include "withdraw.h"
 
@@ -21,6 +22,9 @@ enum {
 
 /* A group's pods, or a Job and its claim, are not all made at one moment. */
 static const double least_patience_s = 30;
+
+/* A change on a node without GPUs starts no cycle. */
+static const double room_recheck_s = 5;
 
 static void leave_out(const struct cycle *cycle, struct managed_job *managed, const char *reason,
                       const char *message)
@@ -58,6 +62,19 @@ static void leave_waiting(struct cycle *cycle, struct managed_job *managed, cons
     free(message);
 }
 
+static bool lacks_room(struct cycle *cycle, struct managed_job *managed)
+{
+    char *why = managed->job->roles ? room_lacking(cycle, managed) : NULL;
+    if (!why)
+        return false;
+    char *message = mem_printf("Waits, because %s", why);
+    leave_waiting(cycle, managed, "Room", message);
+    cycle_replan_due(cycle, cycle->now_s + room_recheck_s);
+    free(message);
+    free(why);
+    return true;
+}
+
 /* The planner is not told of a job that backs off, or it would keep GPUs free for it. */
 static bool must_wait(struct cycle *cycle, const struct queue_entry *entry)
 {
@@ -71,7 +88,7 @@ static bool must_wait(struct cycle *cycle, const struct queue_entry *entry)
         claim = needs_awaited(entry->members[i]);
     bool backs_off = !cycle_replan_due(cycle, last->retry_s);
     if (!backs_off && !claim)
-        return false;
+        return lacks_room(cycle, entry->members[0]);
     char *message =
         backs_off ? mem_printf("Backs off until %s, because %s",
                                time_zone_text(cycle->config->time_zone, last->retry_s, true).text,
@@ -106,7 +123,7 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
     const struct job_status *status = &managed->status;
     struct run_config config;
     struct predicted_run run;
-    if (!configs_current(cycle, managed, &config, &run))
+    if (!managed_job_has_all_slots(managed) || !configs_current(cycle, managed, &config, &run))
         return;
     configs_update(cycle, managed, status->plan.pods);
     const struct gpu_node *first =

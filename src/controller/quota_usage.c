@@ -196,6 +196,36 @@ void quota_usage_update(struct cycle *cycle)
     }
 }
 
+static int64_t gpuless_charge(const struct managed_job *managed, const struct quota_usage *usage)
+{
+    const struct job *job = managed->job;
+    int64_t sum = 0;
+    for (size_t set = job->pod_set_count; set < job_set_count(job); set++) {
+        const struct shared_needs *needs = managed->needs[set].shared;
+        for (size_t c = 0; c < needs->pod.charge_count; c++)
+            if (needs->usage[c] == usage && !needs->pod.charges[c].of_gpus)
+                sum = amount_add(sum, needs->pod.charges[c].amount, job->pod_sets[set].count);
+    }
+    return sum;
+}
+
+const char *quota_usage_lacking(const struct managed_job *managed)
+{
+    const char *lacking = NULL;
+    shift(managed, 0, 1);
+    for (size_t set = managed->job->pod_set_count; set < job_set_count(managed->job); set++) {
+        const struct shared_needs *needs = managed->needs[set].shared;
+        for (size_t c = 0; c < needs->pod.charge_count; c++) {
+            const struct quota_usage *usage = needs->usage[c];
+            int64_t more = gpuless_charge(managed, usage);
+            if (more && usage->used + usage->pending + more > needs->pod.charges[c].hard)
+                lacking = needs->pod.charges[c].quota;
+        }
+    }
+    shift(managed, 0, -1);
+    return lacking;
+}
+
 bool quota_usage_take(const struct managed_job *managed)
 {
     if (!managed->job->kind->makes_pods)

@@ -43,5 +43,8 @@ static inline bool quota_usage_is_overdrawn(const struct quota_usage *usage)
 /* Whether one of the job's is. */
 bool quota_usage_exceeds(const struct managed_job *managed);
 
+/* The name of a quota that cannot admit the job's pods without GPUs beside its others, or NULL. */
+const char *quota_usage_lacking(const struct managed_job *managed);
+
 /* Counts the pods that the job is about to make, if the API server would admit them all now. */
 bool quota_usage_take(const struct managed_job *managed);

@@ -12,6 +12,7 @@
 enum {
     FIRST_BACKOFF_S = 10, /* as the Job controller's */
     MAX_BACKOFF_S = 600,
+    MAX_ROOM_BACKOFF_S = 30,
     HEALTHY_RUN_S = 600, /* as for the kubelet's own back-off */
     /* Nodes are avoided for so many start time-outs. */
     MOST_AVOIDED_TIMEOUTS = 16,
@@ -93,7 +94,8 @@ static void avoid_empty_slots(const struct cycle *cycle, struct managed_job *man
     const struct job_status *status = &managed->status;
     struct map known = avoided_names(managed);
     bool *taken = managed_job_taken_slots(managed);
-    bool infers = managed->pods.unschedulable && !assumed_gpus_pool(cycle, managed);
+    bool infers = managed->pods.unschedulable && !managed->pods.gpuless_unbound &&
+                  !assumed_gpus_pool(cycle, managed);
     for (size_t slot = 0; slot < status->nodes.count; slot++) {
         if (taken[slot])
             continue;
@@ -121,9 +123,10 @@ static char *why_timed_out(const struct pod_counts *pods)
     return pods->unschedulable
                ? mem_printf("kube-scheduler could not place its pod: %s", pods->unschedulable)
            : pods->stalled ? mem_printf("a container could not start (%s)", pods->stalled)
-           : pods->unbound ? mem_string("its pods were not all bound")
-                           : mem_string("a pod was not created; see its FailedCreate Events "
-                                        "for the ResourceQuota or webhook that refused it");
+           : pods->unbound || pods->gpuless_unbound
+               ? mem_string("its pods were not all bound")
+               : mem_string("a pod was not created; see its FailedCreate Events "
+                            "for the ResourceQuota or webhook that refused it");
 }
 
 void setbacks_time_out(struct cycle *cycle, struct managed_job *managed, double timeout_s)
@@ -175,6 +178,16 @@ void setbacks_out_of_memory(struct cycle *cycle, struct managed_job *managed, ch
     setbacks_expect_delay(cycle, managed);
     set_back(cycle, managed, managed->status.released ? EVENT_POD_FAILED : EVENT_WITHDRAWN,
              first_refusal_backoff_s, why);
+}
+
+void setbacks_no_room(struct cycle *cycle, struct managed_job *managed, const char *node, char *why)
+{
+    double delay_s = setbacks_backoff_s(first_refusal_backoff_s, ++managed->status.setbacks);
+    if (node && !names_count(&managed->status.avoid, node))
+        setbacks_avoid(cycle, managed, node);
+    set_back(cycle, managed, EVENT_WITHDRAWN, fmin(delay_s, MAX_ROOM_BACKOFF_S), why);
+    cycle_replan_due(cycle, cycle->now_s + 1e-3);
+    cycle_due(cycle, cycle->now_s + 1e-3);
 }
 
 void setbacks_expect_delay(const struct cycle *cycle, struct managed_job *managed)

@@ -14,6 +14,10 @@ void setbacks_avoid(const struct cycle *cycle, struct managed_job *managed, cons
 void setbacks_refused(struct cycle *cycle, struct managed_job *managed, char *why);
 /* Gives up a run, or a promise, on GPUs that have proved too small. Takes the text. */
 void setbacks_out_of_memory(struct cycle *cycle, struct managed_job *managed, char *why);
+/* Gives up a reservation beside which its pods without GPUs have no room. Its GPU pods keep off
+ * `node`, unless that is NULL. Takes the text. */
+void setbacks_no_room(struct cycle *cycle, struct managed_job *managed, const char *node,
+                      char *why);
 /* Notes pods that have failed. Returns whether the last one has, and the run is given up. */
 bool setbacks_check_crash(struct cycle *cycle, struct managed_job *managed);
 

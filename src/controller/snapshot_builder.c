@@ -77,6 +77,9 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
         for (const struct pod_set *set = job->pod_sets; set < job->pod_sets + job->pod_set_count;
              set++) {
             const struct set_needs *needs = &managed->needs[set - job->pod_sets];
+            int pods = managed_job_set_pods(managed, (size_t)(set - job->pod_sets));
+            if (!pods && job->pod_set_count > 1)
+                continue;
             if (!last || pod_set_compare(last, set) != 0)
                 *MEM_PUSH(sets, *count) = (struct snapshot_pod_set){
                     .requests = needs->each,
@@ -84,7 +87,7 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
                         builder, inventory,
                         allowed_by(builder, inventory, needs->shared->pod.constraints), managed)};
             struct snapshot_pod_set *merged = &sets[*count - 1];
-            merged->count += set->count;
+            merged->count += pods;
             merged->allowed_nodes =
                 less_avoided(builder, inventory, merged->allowed_nodes, &managed->status.avoid);
             last = set;
@@ -101,11 +104,12 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
     size_t set_count = 0;
     struct snapshot_pod_set *requested =
         requested_sets(builder, &cycle->inventory, entry, &set_count);
-    size_t sets_held = set_count > 1 ? set_count : count;
+    bool unequal = set_count > 1 || entry->members[0]->job->pod_set_count > 1;
+    size_t sets_held = unequal ? set_count : count;
     struct snapshot_config *configs = snapshot_builder_own(
         builder, mem_array(1, count * sizeof *configs + sets_held * sizeof *requested));
     struct snapshot_pod_set *sets = (struct snapshot_pod_set *)(configs + count);
-    if (set_count > 1)
+    if (unequal)
         memcpy(sets, requested, set_count * sizeof *sets);
     for (const struct job_config *from = offered; from < offered + count; from++) {
         struct snapshot_config *to = &configs[spec->config_count++];
@@ -118,7 +122,7 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
         if (from->pods > 1)
             to->within = (int)job_annotations_topology(&entry->members[0]->job->spec->annotations);
         memcpy(to->span_penalty, from->span_penalty, sizeof to->span_penalty);
-        if (set_count > 1)
+        if (unequal)
             continue;
         *sets = *requested;
         sets->count = from->pods;

@@ -14,8 +14,10 @@
 #include "assumed_gpus.h"
 #include "configs.h"
 #include "jobs_sync.h"
+#include "room.h"
 #include "sender.h"
 #include "sweep_write.h"
+#include "train_jobs.h"
 
 enum {
     /* More wait for the next cycle, so that no write rests on an old view. */
@@ -192,7 +194,7 @@ static char *decision_for(const struct cycle *cycle, const struct managed_job *m
         .gpus = status->plan.gpus,
         .pods = status->plan.pods + (gang ? managed->job->succeeded_pods : 0) -
                 (managed->group ? managed->group->succeeded : 0),
-        .gang = gang,
+        .gang = gang && !managed->job->binds_alone,
         .pod_sets = status->pod_sets,
         .nodes = status->nodes,
         .finish_s = status->plan.finish_s,
@@ -201,6 +203,11 @@ static char *decision_for(const struct cycle *cycle, const struct managed_job *m
     };
     TEXT_SET(decision.gpu_type, status->plan.gpu_type);
     TEXT_SET(decision.pool, pool ? pool->name : NULL);
+    if (managed->job->roles) {
+        TEXT_SET(decision.job, managed->job->object.uid);
+        TEXT_SET(decision.namespace, managed->job->object.namespace);
+        decision.room = managed->room;
+    }
     struct run_config config;
     struct predicted_run run;
     if (configs_current(cycle, managed, &config, &run) && run.grid[0])
@@ -263,14 +270,15 @@ static bool is_ready(struct cycle *cycle, const struct managed_job *managed)
 {
     const struct job *job = managed->job;
     return lifecycle_allows(&managed->status, EVENT_ADMITTED) && job->runnable &&
-           !(job->kind->makes_pods && managed->pods.unbound) &&
+           !(job->kind->makes_pods && (managed->pods.unbound || managed->pods.gpuless_unbound)) &&
            may_write(cycle, managed, WRITE_START);
 }
 
 static void admit_if_free(struct cycle *cycle, struct managed_job *const *members, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (!is_ready(cycle, members[i]))
+        if (!is_ready(cycle, members[i]) ||
+            (members[i]->job->roles && !room_take(cycle, members[i])))
             return;
     for (size_t i = 0; i < count; i++)
         if (!assumed_gpus_take(cycle, members[i]))
@@ -403,6 +411,7 @@ void write_actions(struct cycle *cycle)
     /* Before the stops, each of which has the Job controller count at once. */
     for (size_t i = 0; i < cycle->excused.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
         excuse(cycle, cycle->excused.items[i]);
+    train_jobs_fetch_missed(cycle);
     write_stops(cycle, false);
     for (size_t i = 0; i < cycle->job_count; i++)
         sweep_write_stops(cycle, cycle->jobs[i]);

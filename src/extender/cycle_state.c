@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
@@ -26,6 +27,28 @@ static const struct node *first_planned_node(const struct cycle_state *state)
     return NULL;
 }
 
+/* Unequal pods each keep to the slots of their own set, while the job has a slot for every pod. */
+static void follow_role(struct cycle_state *state, const struct job_status *status)
+{
+    const struct job *job = state->job;
+    const struct job_role *role = job_roles_find(job->roles, state->pod);
+    bool replaces = status && status->attempt == state->decision->attempt && status->running_s &&
+                    !(role && role->later);
+    if (state->slots->count) /* those that have succeeded have none */
+        state->together = MIN(state->together, (int)state->slots->count);
+    if (role)
+        state->together = MIN(state->together, role->together);
+    if (replaces)
+        state->together = 1;
+    if (job->pod_set_count == 1 || (int)state->slots->count != job_parallelism(job))
+        return;
+    int set = job->kind->pod_set_of(job, state->pod);
+    state->set_slots = (struct names){state->slots->items, (size_t)job->pod_sets[set].count};
+    while (set-- > 0)
+        state->set_slots.items += job->pod_sets[set].count;
+    state->slots = &state->set_slots;
+}
+
 static void follow_decision(struct cycle_state *state)
 {
     const struct pod *pod = state->pod;
@@ -44,6 +67,8 @@ static void follow_decision(struct cycle_state *state)
         (decision->pods > 1 || !pod->decided_by_job))
         state->domain_of = first_planned_node(state);
     int most = is_of_sweep(state) ? (int)state->slots->count : decision->pods;
+    if (pod->decided_by_job && state->job && state->job->roles)
+        follow_role(state, status);
     if (!decision_stands(decision, status, state->now_s) ||
         requests_unclaimed(&pod->requests, requests_resource(&pod->requests)) > decision->gpus)
         state->refusal = REFUSAL_WITHDRAWN;
@@ -110,7 +135,24 @@ void cycle_state_clear(struct cycle_state *state)
 bool cycle_state_has_slot(const struct cycle_state *state, const struct node_info *info)
 {
     int planned = state->slots ? names_count(state->slots, info->name) : 0;
-    return planned && planned > node_info_pods_of(info, pod_holder(state->pod));
+    if (!planned || state->slots != &state->set_slots)
+        return planned && planned > node_info_pods_of(info, pod_holder(state->pod));
+    const struct job *job = state->job;
+    for (const struct pod_info *each = info->pods; each < info->pods + info->pod_count; each++)
+        planned -= text_equal(each->pod->job_uid, job->object.uid) &&
+                   job->kind->pod_set_of(job, each->pod) == job->kind->pod_set_of(job, state->pod);
+    return planned > 0;
+}
+
+/* A planned job's pod without GPUs could take the CPU or memory of pods that have yet to come. */
+static enum refusal judge_gpuless(const struct cycle_state *state, const struct node_info *info)
+{
+    const struct decision *decision = state->pod->decided_by_job ? state->pod->decision : NULL;
+    for (size_t kind = 0; decision && decision->room.count && info && kind < info->gpu_kinds;
+         kind++)
+        if (info->gpus[kind].promised && !names_count(&decision->room, info->name))
+            return REFUSAL_NOT_PLANNED;
+    return REFUSAL_NONE;
 }
 
 /* From its own namespace's runs, and only if it needs them: a planned pod was weighed by the plan.
@@ -208,7 +250,7 @@ enum refusal cycle_state_judge(struct cycle_state *state, const struct node_info
 {
     const struct requests *requests = &state->pod->requests;
     if (state->refusal || !requests->gpu_request_count)
-        return state->refusal;
+        return state->refusal ? state->refusal : judge_gpuless(state, info);
     if (!info || !info->node)
         return REFUSAL_UNKNOWN_NODE;
     int kind = node_info_find_gpus(info, state->resource);

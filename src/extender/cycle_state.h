@@ -56,8 +56,9 @@ struct cycle_state {
     uint64_t planned_type;           /* digest of its name */
     const struct names *slots;       /* its holder's planned nodes */
     struct map avoided;              /* the names of nodes where its holder has failed to start */
-    int together;                    /* how many of its family must be placed at once */
-    const struct node *domain_of;    /* a planned node whose domain it must keep to, or NULL */
+    struct names set_slots;       /* borrowed: those of its own pod set, if `slots` points here */
+    int together;                 /* how many of its family must be placed at once */
+    const struct node *domain_of; /* a planned node whose domain it must keep to, or NULL */
 
     struct predictor predictor;
     struct type_memo *types;

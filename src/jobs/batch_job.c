@@ -83,13 +83,6 @@ static int least_completions(const json_t *json)
     return (int)least;
 }
 
-/* Its own parallelism, if that which it has is andreas's choice. */
-static int declared_pods(const struct job_status *status, int parallelism)
-{
-    bool chosen = status && status->declared_pods && status->chosen_pods == parallelism;
-    return chosen ? status->declared_pods : parallelism;
-}
-
 /* With a limit for each index they fail and are retried one by one, and some for good. */
 static bool is_gang(const json_t *json, const struct job_annotations *annotations)
 {
@@ -102,7 +95,7 @@ static void read_pods(struct batch_job *batch, const json_t *json)
 {
     struct job *job = &batch->job;
     int parallelism = MIN(json_int_at(json, "spec.parallelism", 1), MAX_PODS);
-    int declared = declared_pods(job->status, parallelism);
+    int declared = job_own_pods(job->status, parallelism);
     batch->pod_set = (struct pod_set){.name = "main",
                                       .requests = &batch->requests,
                                       .constraints = job->spec->constraints,
@@ -130,7 +123,7 @@ static void read_suspension(struct batch_job *batch, const json_t *json)
     job->suspended = json_true_at(json, "spec.suspend");
     job->queued = json_text_of(json_at(json, ANNOTATIONS), QUEUED_ANNOTATION);
     if (job->suspended && !job->queued)
-        job->hold = "Suspended by its owner; andreas plans it once it is resumed";
+        job->hold = SUSPENDED_BY_OWNER;
     /* The Job controller must have dealt with the last stop, or old pods would outlive it. */
     job->runnable = job->suspended && job->queued &&
                     (!batch->has_start_time ||
@@ -164,6 +157,7 @@ static struct job *decode(const json_t *json, const struct decoder *decoder)
     job->submit_s = job->object.created_s;
     job->active_deadline_s = json_number_at(json, "spec.activeDeadlineSeconds", 0);
     job->abandoned = job->object.deleted_s != 0;
+    job->part = job_is_part(json);
     read_pods(batch, json);
     read_suspension(batch, json);
     read_outcome(job, json);
@@ -229,7 +223,7 @@ static void restore_size(const json_t *json, struct job_writes *writes)
     json_t *stored = text ? json_loads(text, 0, NULL) : NULL;
     struct job_status *status = job_status_from_json(stored);
     int parallelism = json_int_at(json, "spec.parallelism", 1);
-    int declared = declared_pods(status, parallelism);
+    int declared = job_own_pods(status, parallelism);
     job_status_free(status);
     json_decref(stored);
     struct job_annotations terms;

@@ -11,7 +11,13 @@
 #include "andreas/objects/opt_in.h"
 #include "kinds.h"
 
-const struct job_kind *const job_kinds[] = {&batch_job_kind, &pod_group_kind, NULL};
+const struct job_kind *const job_kinds[] = {&batch_job_kind,
+                                            &pytorch_job_kind,
+                                            &train_job_kind,
+                                            &job_set_kind,
+                                            &ray_job_kind,
+                                            &pod_group_kind,
+                                            NULL};
 
 static_assert(COUNT_OF(job_kinds) <= MAX_JOB_KINDS, "raise MAX_JOB_KINDS");
 
@@ -44,6 +50,12 @@ const struct job_kind *job_kind_called(const char *word)
     while (*kind && !is_called(*kind, word))
         kind++;
     return *kind;
+}
+
+bool job_is_part(const json_t *json)
+{
+    const struct job_kind *kind = job_kind_of(object_controller(json));
+    return kind && kind->custom;
 }
 
 bool job_names_andreas(const struct job_kind *kind, const json_t *json)
@@ -115,6 +127,16 @@ int pod_set_compare(const struct pod_set *a, const struct pod_set *b)
 const struct requests *job_requests(const struct job *job)
 {
     return job->pod_sets[0].requests;
+}
+
+bool job_has_gpus(const struct job *job)
+{
+    return requests_gpus(job_requests(job)) && (!job->roles || job_parallelism(job));
+}
+
+size_t job_set_count(const struct job *job)
+{
+    return job->pod_set_count + (job->roles ? job->roles->gpuless_sets : 0);
 }
 
 int job_parallelism(const struct job *job)

@@ -17,8 +17,13 @@ struct group_member {
 const char *job_group_of(const struct pod *pod, const struct job *owner, int *size)
 {
     if (pod->spec->group) {
-        *size = (owner ? owner->spec : pod->spec)->group_size;
+        *size = (owner && !owner->roles ? owner->spec : pod->spec)->group_size;
         return pod->spec->group;
+    }
+    if (owner && owner->roles) {
+        const struct job_role *role = job_roles_find(owner->roles, pod);
+        *size = role && requests_gpus(&pod->requests) ? role->together : 0;
+        return *size > 1 ? role->gang : NULL;
     }
     if (!owner || !owner->gang || job_parallelism(owner) < 2)
         return NULL;
@@ -60,6 +65,7 @@ struct job *pod_group_member(const struct pod *pod, const struct job *owner, con
     job->pod_set_count = 1;
     job->submit_s = (owner ? &owner->object : &pod->object)->created_s;
     job->gang = job_group_of(pod, owner, &size);
+    job->binds_alone = owner && owner->roles && !pod->spec->group;
     job->completions = 1;
     job->endless = pod->endless;
     job->orphan =

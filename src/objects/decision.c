@@ -6,6 +6,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/members.h"
 #include "andreas/base/packed_names.h"
+#include "andreas/base/text.h"
 #include "andreas/objects/signed.h"
 
 enum {
@@ -26,6 +27,9 @@ static const struct member members[] = {
     MEMBER(struct decision, nodes, "nodes"),
     MEMBER_TEXT(struct decision, pool, "pool"),
     MEMBER_TEXT(struct decision, grid, "grid"),
+    MEMBER_TEXT(struct decision, job, "job"),
+    MEMBER_TEXT(struct decision, namespace, "namespace"),
+    MEMBER(struct decision, room, "room"),
     MEMBER_TIME(struct decision, finish_s, "finish"),
     MEMBER(struct decision, cost, "cost"),
     MEMBER(struct decision, late_cost, "lateCost"),
@@ -45,6 +49,18 @@ struct decision *decision_read(const char *text, const struct sign_key *key, con
     return decision;
 }
 
+struct decision *decision_read_named(const char *text, const struct sign_key *key,
+                                     const char *namespace)
+{
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    const char *uid = json_text_of(json, "job");
+    struct decision *decision = uid && text_equal(json_text_of(json, "namespace"), namespace)
+                                    ? decision_read(text, key, uid)
+                                    : NULL;
+    json_decref(json);
+    return decision;
+}
+
 char *decision_write(const struct decision *decision, const struct sign_key *key, const char *uid)
 {
     json_t *json = json_pack("{si}", "version", DECISION_VERSION);
@@ -60,6 +76,7 @@ void decision_free(struct decision *decision)
     if (!decision)
         return;
     names_clear(&decision->nodes);
+    names_clear(&decision->room);
     pod_set_assignments_clear(&decision->pod_sets);
     free(decision);
 }

@@ -30,7 +30,8 @@ bool job_spec_is_own_annotation(const char *key)
     return text_equal(key, STATUS_ANNOTATION) || text_equal(key, DECISION_ANNOTATION) ||
            text_equal(key, QUEUED_ANNOTATION) || text_equal(key, FINISH_ANNOTATION) ||
            text_equal(key, COST_ANNOTATION) || text_equal(key, ESTIMATE_ANNOTATION) ||
-           text_equal(key, SUBMITTER_ANNOTATION);
+           text_equal(key, RESIZED_ANNOTATION) || text_equal(key, EXPIRED_ANNOTATION) ||
+           text_equal(key, RUNTIME_COPY_ANNOTATION) || text_equal(key, SUBMITTER_ANNOTATION);
 }
 
 static bool is_users_annotation(const char *key)
@@ -141,11 +142,11 @@ static struct job_keys keys_of(const struct job_annotations *annotations, const 
     return keys;
 }
 
-static uint64_t digest_of(const struct job_spec *spec, const json_t *object)
+static uint64_t digest_of(const struct job_spec *spec, const json_t *object, const json_t *pod)
 {
     uint64_t digest = 0;
     const json_t *sources[] = {json_at(object, "metadata.annotations"),
-                               json_at(object, "spec.template.metadata.annotations")};
+                               pod == object ? NULL : json_at(pod, "metadata.annotations")};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         const char *key;
         json_t *value;
@@ -201,7 +202,7 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->controller = controller ? digest_text(0, controller) : 0;
     spec->status = job_status_read(json_text_of(annotations, STATUS_ANNOTATION), &decoder->key,
                                    json_text_or_empty(object, "metadata.uid"));
-    spec->digest = digest_of(spec, object);
+    spec->digest = digest_of(spec, object, pod);
     if (requests_claims(requests)) /* they change with other objects */
         spec->digest = requests_digest(spec->digest, requests);
     return spec;

@@ -37,6 +37,13 @@ static void read_decision(struct pod *pod, const json_t *annotations, const stru
     pod->decided_by_job = pod->decision;
     if (!pod->decision)
         pod->decision = decision_read(text, key, pod->object.uid);
+    if (!pod->decision && pod->spec->controller &&
+        (pod->decision = decision_read_named(text, key, pod->object.namespace))) {
+        free(pod->job_uid);
+        pod->job_uid = mem_string(pod->decision->job);
+        pod->decided_by_job = true;
+        pod->index = -1; /* each Job of a JobSet counts from 0 */
+    }
     pod->attempt = pod->decision ? pod->decision->attempt : 0;
     if (pod->node) {
         decision_free(pod->decision);

@@ -58,8 +58,12 @@ bool meter_question_init(struct meter_question *question, const struct energy_re
         buf_text(&pattern, i ? "|" : "");
         add_literal(&pattern, request->pods[i], (size_t)-1);
     }
-    if (!request->pod_count)
+    if (!request->pod_count && request->suffixes) {
+        add_literal(&pattern, request->job, (size_t)-1);
+        buf_printf(&pattern, "(%s)", request->suffixes);
+    } else if (!request->pod_count) {
         add_job_pattern(&pattern, request->job, request->indexed);
+    }
     *question = (struct meter_question){mem_string(request->namespace), buf_take(&pattern),
                                         request->from_s, request->to_s, request->gpu_seconds};
     return true;

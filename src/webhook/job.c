@@ -9,6 +9,7 @@
 #include "andreas/objects/eviction_policy.h"
 #include "annotations.h"
 #include "namespace.h"
+#include "operator_job.h"
 #include "opt_in.h"
 #include "ownership.h"
 #include "rendezvous.h"
@@ -18,6 +19,8 @@
 static enum status misfit(const struct job *job, struct error *err)
 {
     const struct job_annotations *annotations = &job->spec->annotations;
+    if (job->roles)
+        return STATUS_OK;
     if (annotations->gpus.count && !job->pod_sets[0].resizable)
         return error_set(err, STATUS_INVALID,
                          ANNOTATION_PREFIX
@@ -38,17 +41,21 @@ static enum status check(struct admission_request *request, const struct job *jo
                          const struct job *old, const struct config *config, struct error *err)
 {
     const struct job_annotations *annotations = &job->spec->annotations;
+    if (job->part) /* nobody would see it refused, and the whole has been checked */
+        return STATUS_OK;
     if (admission_check_annotations(request, job->spec, old ? old->spec : NULL, err) != STATUS_OK ||
         ((!old || misfit(old, err) == STATUS_OK) && misfit(job, err) != STATUS_OK))
         return STATUS_INVALID;
     admission_warn_of_conflicts(request, annotations, old ? &old->spec->annotations : NULL, config);
-    rendezvous_check(request, job, old);
+    (job->roles ? operator_job_warn : rendezvous_check)(request, job, old);
     if (old)
         return STATUS_OK;
     if (annotations->profile && !annotations->epochs && !annotations->steps)
         admission_warn(request,
                        ANNOTATION_PREFIX "profile gives no run time without " ANNOTATION_PREFIX
                                          "epochs or " ANNOTATION_PREFIX "steps");
+    if (job->roles)
+        return STATUS_OK;
     if (annotations->nodes.count && annotations->nodes.values[0] < job->pod_sets[0].least_count)
         admission_warn(request, ANNOTATION_PREFIX "nodes has counts that are too small for the "
                                                   "Job's successPolicy; they are not used");
@@ -80,6 +87,11 @@ static void keep_size(struct admission_request *request, const struct job *job,
     if (job_declared_pods(old) == job_parallelism(old) ||
         job_parallelism(job) != job_declared_pods(old))
         return;
+    if (job->roles) {
+        job->kind->resize(job, job_parallelism(old),
+                          &(struct job_writes){.patch = request->object});
+        return;
+    }
     json_put(request->object, "spec", "parallelism", json_integer(job_parallelism(old)));
     if (old->gang)
         json_put(request->object, "spec", "completions", json_integer(old->completions));
@@ -103,25 +115,45 @@ static void let_go(struct admission_request *request, const struct job *job)
         json_object_del(annotations, QUEUED_ANNOTATION);
 }
 
+/* A part's template has the decision of its whole, which the pod webhook checks. */
+static void keep_decision(struct admission_request *request, const struct job *job)
+{
+    if (job->part || (job->kind->keep_decision && !request->old))
+        return;
+    if (job->kind->keep_decision)
+        job->kind->keep_decision(request->object, request->old);
+    else
+        admission_restore(request, "spec.template." ANNOTATIONS);
+}
+
 static void mutate(struct admission_request *request, const struct job *job, const struct job *old)
 {
+    json_t *runtime = json_incref(
+        json_object_get(json_at(request->object, ANNOTATIONS), RUNTIME_COPY_ANNOTATION));
     admission_restore(request, ANNOTATIONS);
+    if (runtime && job->roles)
+        json_put(request->object, ANNOTATIONS, RUNTIME_COPY_ANNOTATION, json_incref(runtime));
+    json_decref(runtime);
     if (job->control != CONTROL_NONE)
         admission_note_submitter(request, ANNOTATIONS, submitter_of(request, job));
-    admission_restore(request, "spec.template." ANNOTATIONS);
+    if (old)
+        keep_size(request, job, old);
+    keep_decision(request, job);
     bool planned = job->control == CONTROL_JOB || (old && old->status);
     if (!old) {
-        if (planned && (!job->suspended || job->queued)) /* queued: a copy of a waiting Job */
+        /* queued: a copy of a waiting Job. One that is andreas's since this edit may be running. */
+        if (planned && (!job->suspended || job->queued) && !(job->roles && request->old))
             queue(request, job);
-        if (job->control != CONTROL_NONE)
+        if (job->control != CONTROL_NONE && !job->roles)
             eviction_policy_add(request->object);
         return;
     }
-    eviction_policy_keep(request->object, request->old);
-    keep_size(request, job, old);
+    if (!job->roles)
+        eviction_policy_keep(request->object, request->old);
     if (!requests_gpus(job_requests(job)) && !job_has_ended(job))
         let_go(request, job);
-    else if (old->suspended && !job_has_ended(old) && (old->queued || (planned && !job->suspended)))
+    else if (old->expired || (old->suspended && !job_has_ended(old) &&
+                              (old->queued || (planned && !job->suspended))))
         queue(request, job);
 }
 
@@ -129,25 +161,27 @@ enum status admission_job(const struct admission *admission, struct admission_re
                           struct error *err)
 {
     cron_job_inherit(request->object); /* on an update too, if its creation missed the webhook */
+    operator_job_prepare(admission, request);
     opt_in_settle(request);
     namespace_give_defaults(admission, request);
     struct decoder decoder = cache_decoder(admission->cache);
     struct job *job = job_decode(request->object, &decoder);
     struct job *old = request->old ? job_decode(request->old, &decoder) : NULL;
     bool asks = json_text_of(json_at(request->object, ANNOTATIONS), ESTIMATE_ANNOTATION);
-    enum status status = STATUS_OK;
-    if (job && old && is_from_andreas(job, old)) {
+    bool own = job && old && is_from_andreas(job, old);
+    enum status status = job && !own ? check(request, job, old, decoder.config, err) : STATUS_OK;
+    char *answer = NULL; /* mutate() removes the question */
+    if (status == STATUS_OK && asks && request->dry_run && !old && admission->estimate)
+        answer = admission->estimate(admission->context, request->object, request->now_s);
+    if (own)
         ownership_leave(request);
-    } else if (job) {
-        status = check(request, job, old, decoder.config, err);
-        char *answer = NULL; /* mutate() removes the question */
-        if (status == STATUS_OK && asks && request->dry_run && !old && admission->estimate)
-            answer = admission->estimate(admission->context, request->object, request->now_s);
+    else if (job)
         mutate(request, job, old);
-        if (answer)
-            json_put(request->object, ANNOTATIONS, ESTIMATE_ANNOTATION, json_mended_string(answer));
-        free(answer);
-    }
+    else
+        operator_job_let_go(request, old);
+    if (answer)
+        json_put(request->object, ANNOTATIONS, ESTIMATE_ANNOTATION, json_mended_string(answer));
+    free(answer);
     object_drop(job);
     object_drop(old);
     cache_drop_decoder(&decoder);

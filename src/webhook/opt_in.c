@@ -2,7 +2,9 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
+#include "andreas/jobs/train_job.h"
 #include "namespace.h"
+#include "operator_job.h"
 
 #define ANNOTATIONS "metadata.annotations"
 
@@ -35,6 +37,7 @@ static void mark(const struct job_kind *kind, json_t *object)
     json_array_foreach (templates, index, template)
         json_put(template, "metadata.labels", MANAGED_LABEL, json_string("true"));
     json_decref(templates);
+    train_job_label_pods(object, MANAGED_LABEL, "true");
 }
 
 static bool is_gpu_workload(const struct admission *admission, const json_t *object)
@@ -89,8 +92,10 @@ enum status admission_opt_in(const struct admission *admission, struct admission
     if (json_at(object, "spec.jobTemplate"))
         return makes_gpu_workloads(admission, object) ? judge_cron_job(admission, request, err)
                                                       : STATUS_OK;
+    operator_job_prepare(admission, request);
     if (!request->old && is_gpu_workload(admission, object))
         mark(job_kind_of(object), object);
+    json_object_del(json_at(object, ANNOTATIONS), RUNTIME_COPY_ANNOTATION);
     return STATUS_OK;
 }
 

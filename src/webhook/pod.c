@@ -37,6 +37,8 @@ static void tell_gang(json_t *container, const json_t *object, const struct pod 
     const char *subdomain = json_text_at(object, "spec.subdomain");
     const char *job = json_text_at(object_controller(object), "name");
     offer_variable(container, "ANDREAS_NODES", json_sprintf("%d", pod->decision->pods));
+    if (*pod->decision->job) /* its operator tells it its rank and its peers */
+        return;
     if (!subdomain && !(owner && owner->spec->annotations.nodes.count))
         return;
     offer_variable(container, "PET_NNODES", json_sprintf("%d", pod->decision->pods));
@@ -97,13 +99,14 @@ static void find_pool(struct cache *cache, const struct pod *pod, const struct j
     reader_unlock(cache);
 }
 
-static void apply_decision(json_t *object, const struct pod *pod, const char *pool,
-                           const struct config *config)
+static void apply_decision(json_t *object, const struct pod *pod, const struct job *job,
+                           const char *pool, const struct config *config)
 {
     const struct decision *decision = pod->decision;
     const char *resource = requests_resource(&pod->requests);
     int trainer = requests_trainer(json_at(object, "spec"), resource);
-    if (trainer >= 0 && decision->gpus != requests_gpus(&pod->requests)) {
+    bool sized = !*decision->job || (job && job->pod_sets[0].resizable); /* else roles may differ */
+    if (sized && trainer >= 0 && decision->gpus != requests_gpus(&pod->requests)) {
         set_gpus(json_array_get(json_at(object, "spec.containers"), (size_t)trainer), resource,
                  decision->gpus);
         size_t index;
@@ -165,11 +168,15 @@ static void shape(struct cache *cache, struct admission_request *request, const 
         json_put(request->object, ANNOTATIONS, DECISION_ANNOTATION, json_incref(decision));
         char pool[sizeof pod->decision->pool];
         find_pool(cache, pod, job, pool, sizeof pool);
-        apply_decision(request->object, pod, pool, config);
+        if (requests_gpus(&pod->requests))
+            apply_decision(request->object, pod, job, pool, config);
     }
     json_decref(decision);
-    if (!requests_gpus(&pod->requests))
+    if (!requests_gpus(&pod->requests)) {
+        if (decided && (config->pool_count || config->rent_count))
+            prepare_for_rent(request->object, pod, job);
         return;
+    }
     tell_trainers(request->object, pod, job, decided);
     if (!pod->job_uid)
         admission_note_submitter(request, ANNOTATIONS, request->user);

@@ -14,12 +14,22 @@
 #define POD_SPEC                                                                                   \
     "schedulerName: %s, containers: [{resources: {limits: {nvidia.com/gpu: '2', cpu: '3'}}}]"
 
+#define QUEUED "andreas.io/queued: 'true', andreas.io/runtime: 1h"
+#define UNQUEUED "{metadata: {annotations: {andreas.io/queued: null}}}"
+#define CONDITION(type)                                                                            \
+    "{status: {conditions: [{type: " type ", status: 'True', lastTransitionTime: "                 \
+    "'2030-01-01T01:00:00Z'}]}}"
+#define RAY_PHASE(phase)                                                                           \
+    "{status: {jobDeploymentStatus: " phase ", endTime: '2030-01-01T01:00:00Z'}}"
+
 /* Each asks for pods of 2 GPUs and 3 CPUs. The rest are merge patches. */
 static const struct sample {
     const char *kind;
     const char *waiting; /* as its webhook leaves it, with %s for the scheduler */
     int pods;
-    const char *own_pod, *held_by_another, *succeeded, *failed;
+    const char *own_pod; /* NULL where its decision marks a pod as its own */
+    const char *held_by_another, *succeeded, *failed;
+    bool scales, lacks_deadline;
 } samples[] = {
     {
         "Job",
@@ -32,11 +42,66 @@ static const struct sample {
         4,
         "{metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, uid: u, controller: "
         "true}]}}",
-        "{metadata: {annotations: {andreas.io/queued: null}}}",
-        "{status: {conditions: [{type: Complete, status: 'True', lastTransitionTime: "
-        "'2030-01-01T01:00:00Z'}]}}",
-        "{status: {conditions: [{type: Failed, status: 'True', lastTransitionTime: "
-        "'2030-01-01T01:00:00Z'}]}}",
+        UNQUEUED,
+        CONDITION("Complete"),
+        CONDITION("Failed"),
+        .scales = true,
+    },
+    {
+        "PyTorchJob",
+        "{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {" METADATA
+        ", annotations: {" QUEUED "}}, "
+        "spec: {runPolicy: {suspend: true}, pytorchReplicaSpecs: {Worker: {replicas: 4, template: "
+        "{spec: {" POD_SPEC "}}}}}}",
+        4,
+        NULL,
+        UNQUEUED,
+        CONDITION("Succeeded"),
+        CONDITION("Failed"),
+        .scales = true,
+    },
+    {
+        "TrainJob",
+        "{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob, metadata: {" METADATA
+        ", annotations: {" QUEUED ", andreas.io/training-runtime: '"
+        "{\"replicatedJobs\": [{\"name\": \"node\", \"template\": {\"metadata\": {\"labels\": "
+        "{\"trainer.kubeflow.org/trainjob-ancestor-step\": \"trainer\"}}, \"spec\": {\"template\": "
+        "{\"spec\": "
+        "{\"schedulerName\": \"%s\", \"containers\": [{\"name\": \"node\"}]}}}}}]}'}}, "
+        "spec: {suspend: true, trainer: {numNodes: 4, resourcesPerNode: {limits: {nvidia.com/gpu: "
+        "'2', cpu: '3'}}}}}",
+        4,
+        NULL,
+        UNQUEUED,
+        CONDITION("Complete"),
+        CONDITION("Failed"),
+        .lacks_deadline = true,
+    },
+    {
+        "JobSet",
+        "{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {" METADATA
+        ", annotations: {" QUEUED "}}, "
+        "spec: {suspend: true, replicatedJobs: [{name: workers, replicas: 2, template: {spec: "
+        "{parallelism: 2, template: {spec: {" POD_SPEC "}}}}}]}}",
+        4,
+        NULL,
+        UNQUEUED,
+        CONDITION("Completed"),
+        CONDITION("Failed"),
+        .lacks_deadline = true,
+    },
+    {
+        "RayJob",
+        "{apiVersion: ray.io/v1, kind: RayJob, metadata: {" METADATA ", annotations: {" QUEUED
+        "}}, "
+        "spec: {suspend: true, shutdownAfterJobFinishes: true, rayClusterSpec: {workerGroupSpecs: "
+        "[{groupName: gpus, replicas: 4, template: {spec: {" POD_SPEC "}}}]}}}",
+        4,
+        NULL,
+        UNQUEUED,
+        RAY_PHASE("Complete"),
+        RAY_PHASE("Failed"),
+        .scales = true,
     },
     {
         "Pod",
@@ -47,8 +112,8 @@ static const struct sample {
         "{spec: {schedulingGates: [{name: andreas.io/plan}, {name: other}]}}",
         "{status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: "
         "'2030-01-01T01:00:00Z'}}}]}}",
-        "{status: {phase: Failed, containerStatuses: [{state: {terminated: {finishedAt: "
-        "'2030-01-01T01:00:00Z'}}}]}}",
+        .failed = "{status: {phase: Failed, containerStatuses: [{state: {terminated: {finishedAt: "
+                  "'2030-01-01T01:00:00Z'}}}]}}",
     },
 };
 
@@ -133,13 +198,31 @@ static void another_schedulers_is_no_job(void **state)
     json_decref(other);
 }
 
+static json_t *decided(void)
+{
+    struct decision decision = {
+        .attempt = 1, .gpus = 2, .pods = 4, .job = "u", .namespace = "team"};
+    char *text = decision_write(&decision, &decoder.key, "u");
+    json_t *marks = yaml_object(
+        "{metadata: {namespace: team, ownerReferences: [{uid: part, controller: true}]}}");
+    json_put(marks, "metadata.annotations", DECISION_ANNOTATION, json_string(text));
+    free(text);
+    return marks;
+}
+
 static void it_knows_its_own_pods(void **state)
 {
     (void)state;
     json_t *stranger = yaml_object("{metadata: {uid: p}, spec: {" POD_SPEC "}}", "andreas");
-    json_t *marks = yaml_object("%s", sample->own_pod), *own = merge_patch(stranger, marks);
+    json_t *marks = sample->own_pod ? yaml_object("%s", sample->own_pod) : decided();
+    json_t *own = merge_patch(stranger, marks);
     struct pod *pods[] = {pod_decode(stranger, &decoder), pod_decode(own, &decoder)};
-    assert_int_equal(kind->pod_set_of(job, pods[0]), -1);
+    if (sample->own_pod) {
+        assert_int_equal(kind->pod_set_of(job, pods[0]), -1);
+    } else {
+        assert_null(pods[0]->job_uid);
+        assert_string_equal(pods[1]->job_uid, "u");
+    }
     assert_int_equal(kind->pod_set_of(job, pods[1]), 0);
     object_drop(pods[0]);
     object_drop(pods[1]);
@@ -164,13 +247,13 @@ static void it_runs_with_its_decision_and_stops_if_it_can(void **state)
     assert_true(job->suspended && job->queued && !job->hold && is_held_by_andreas());
 }
 
-static void it_is_sized_if_it_makes_its_pods(void **state)
+static void it_is_sized_if_its_api_allows(void **state)
 {
     (void)state;
     struct job_writes writes = {0};
     kind->run(job, &(struct job_start){.decision = "", .pods = 7}, &writes);
     apply_writes(&writes);
-    assert_int_equal(job_pods_wanted(job, 0), kind->makes_pods ? 7 : sample->pods);
+    assert_int_equal(job_pods_wanted(job, 0), sample->scales ? 7 : sample->pods);
 }
 
 static void it_can_run_out_of_time(void **state)
@@ -180,7 +263,10 @@ static void it_can_run_out_of_time(void **state)
     struct job_writes writes = {0};
     kind->expire(job, &writes);
     apply_writes(&writes);
-    assert_near(job->active_deadline_s, 1, 0);
+    if (sample->lacks_deadline)
+        assert_true(job->suspended && job->outcome == STATE_FAILED && !is_held_by_andreas());
+    else
+        assert_near(job->active_deadline_s, 1, 0);
 }
 
 static void an_uninstall_hands_it_back(void **state)
@@ -231,7 +317,7 @@ int main(void)
         TEST(another_schedulers_is_no_job),
         TEST(it_knows_its_own_pods),
         TEST(it_runs_with_its_decision_and_stops_if_it_can),
-        TEST(it_is_sized_if_it_makes_its_pods),
+        TEST(it_is_sized_if_its_api_allows),
         TEST(it_can_run_out_of_time),
         TEST(an_uninstall_hands_it_back),
         TEST(another_may_hold_it),

@@ -61,6 +61,7 @@ objectSelector:
     - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], operations: [CREATE, UPDATE], scope: Namespaced}
     - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE], scope: Namespaced}
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}
+    {{- include "andreas.operatorWebhookRules" "CREATE" | trim | nindent 4 }}
   matchConditions:
     - name: may-ask-the-default-scheduler-for-gpus
       expression: >-

@@ -32,6 +32,7 @@ webhooks:
         expression: >-
           (has(object.spec.template.spec.schedulerName) && object.spec.template.spec.schedulerName == 'andreas') ||
           {{ include "andreas.isOptedIn" . }}
+  {{- include "andreas.operatorWebhook" . | nindent 2 }}
   # Fails open: its Jobs are checked again.
   - name: cronjob.andreas.io
     {{- include "andreas.webhookClient" (list . "/mutate-cronjob") | nindent 4 }}

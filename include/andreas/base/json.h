@@ -22,6 +22,9 @@ double json_time_at(const json_t *root, const char *path, double fallback);
 /* The string under one key, which may itself contain dots. */
 const char *json_text_of(const json_t *object, const char *key);
 
+/* The first object of the array that has this text under `key`, or NULL. */
+json_t *json_find(const json_t *array, const char *key, const char *text);
+
 /* Sets one key of the object at `path`, which is made if need be. Takes the reference to value. */
 void json_put(json_t *root, const char *path, const char *key, json_t *value);
 

@@ -3,7 +3,8 @@
 
 #include "andreas/base/map.h"
 #include "andreas/cache/cache.h"
-#include "andreas/objects/pod.h"
+#include "andreas/jobs/job.h"
+#include "andreas/model/resources.h"
 
 struct objects {
     const struct object **items;
@@ -18,10 +19,21 @@ struct view_node {
     size_t pod_count;
 };
 
+/* A node without. */
+struct view_plain_node {
+    const struct node *node;
+    struct resources used;      /* by its pods that have not ended */
+    struct resources staying;   /* by those that are not being deleted */
+    struct resources unplanned; /* and have no decision of andreas's */
+    size_t pod_count;
+};
+
 struct view {
     struct decoder decoder;
     struct view_node *nodes; /* by name */
     size_t node_count;
+    struct view_plain_node *plain_nodes; /* only while a job has pods without GPUs */
+    size_t plain_node_count;
     struct objects placed; /* pods that are bound to those nodes and have not ended */
     /* No nodes, and only the pods that andreas schedules. */
     struct objects of[KIND_COUNT];
@@ -31,6 +43,8 @@ struct view {
 };
 
 void view_take(struct cache *cache, struct view *out);
+/* For a job that is not in the cache: adds the plain nodes if it needs them. */
+void view_provide_for(struct cache *cache, const struct job *job, struct view *view);
 /* Only the nodes, in no order, and the pods that hold an acceptance result. */
 void view_take_nodes(struct cache *cache, struct view *out);
 void view_clear(struct view *view);

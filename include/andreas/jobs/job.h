@@ -2,6 +2,7 @@
  * for each kind, after Kueue's GenericJob. A new kind is one file here and a row of job_kinds. */
 #pragma once
 
+#include "andreas/jobs/job_roles.h"
 #include "andreas/jobs/job_writes.h"
 #include "andreas/objects/pod.h"
 
@@ -20,6 +21,9 @@ struct pod_set {
     int count;                       /* at once */
     int declared_count;              /* before andreas chose one */
     int least_count;                 /* below which its object would be invalid; 0 for none */
+    int most_count;                  /* likewise */
+    int completions;                 /* of an operator's: pods that it runs in all */
+    bool apart;                      /* it has no GPUs, and never runs beside pods that have */
     bool resizable;                  /* andreas may choose the GPUs of each pod */
 };
 
@@ -31,13 +35,15 @@ struct job {
     const struct job_status *status; /* as stored on the object, or NULL */
     const struct pod_set *pod_sets;  /* the first asks for the most GPUs */
     size_t pod_set_count;
-    double submit_s; /* 0 if unknown */
+    const struct job_roles *roles; /* NULL unless an operator runs it */
+    double submit_s;               /* 0 if unknown */
 
-    bool gang;                /* its pods, and those of its group, start together or not at all */
-    bool sweep;               /* it has several pods to run, of one set, and each works alone */
-    bool indexed;             /* its pods' names hold their index */
-    int completions;          /* pods that must succeed; -1 if the first success ends it */
-    bool endless;             /* it serves until it is deleted */
+    bool gang;        /* its pods, and those of its group, start together or not at all */
+    bool binds_alone; /* but the cache cannot tell who those are, so no bind waits for them */
+    bool sweep;       /* it has several pods to run, of one set, and each works alone */
+    bool indexed;     /* its pods' names hold their index */
+    int completions;  /* pods that must succeed; -1 if the first success ends it */
+    bool endless;     /* it serves until it is deleted */
     double active_deadline_s; /* of each run; 0 for none */
 
     bool suspended;   /* its pods cannot run */
@@ -48,6 +54,8 @@ struct job {
     int failed_pods;
     enum job_state outcome; /* STATE_SUCCEEDED or STATE_FAILED once it has ended */
     double ended_s;         /* 0 until then, or if that is not known */
+    bool part;              /* another job made it, as a JobSet makes Jobs */
+    bool expired;           /* it is suspended for good, having used up its time limit */
     bool orphan;            /* it outlives the job that made it, which has paid for its start */
     bool abandoned;         /* it is being deleted, and no end is to be waited for */
 };
@@ -71,7 +79,9 @@ struct job_kind {
      * say in its start, and a pod that fails or is stopped is made again. */
     bool makes_pods;
 
-    /* A new array of the object's own pod templates, which share their memory with it. */
+    const struct operator_kind *operator_kind; /* for jobs/operator.c, or NULL */
+
+    /* A new array of its pod templates. Except for a TrainJob's, they are the object's own. */
     json_t *(*templates)(const json_t *json);
     /* NULL for an object of another scheduler. */
     struct job *(*decode)(const json_t *json, const struct decoder *decoder);
@@ -85,6 +95,9 @@ struct job_kind {
     void (*resize)(const struct job *job, int pods, struct job_writes *writes);
     /* Makes it fail as out of time. */
     void (*expire)(const struct job *job, struct job_writes *writes);
+    /* Gives an object the decision that `old` had, or none if that is NULL. NULL where the decision
+     * is an annotation of `spec.template` or of the object itself. */
+    void (*keep_decision)(json_t *json, const json_t *old);
 
     /* For an uninstall, which has no configuration to decode with: hands the object back, with
      * its own size, and unless it is `on_hold` lets it run. False if andreas has no hold on it. */
@@ -103,6 +116,8 @@ extern const struct job_kind *const job_kinds[];
 const struct job_kind *job_kind_of(const json_t *json);
 /* The kind that kubectl would take a word like "jobsets" or "Job.batch" for, or NULL. */
 const struct job_kind *job_kind_called(const char *word);
+/* Whether it is another job's part, going by its controller. */
+bool job_is_part(const json_t *json);
 /* Whether a pod template of the object names andreas as its scheduler, or it is opted in. */
 bool job_names_andreas(const struct job_kind *kind, const json_t *json);
 /* From the first of its pod templates that has it, or NULL. */
@@ -134,6 +149,9 @@ int pod_set_compare(const struct pod_set *a, const struct pod_set *b);
 
 /* Of one pod of its first set. */
 const struct requests *job_requests(const struct job *job);
+bool job_has_gpus(const struct job *job);
+/* Of job->pod_sets, with those that have no GPUs. */
+size_t job_set_count(const struct job *job);
 /* Over all its pod sets. */
 int job_parallelism(const struct job *job);
 int job_declared_pods(const struct job *job);

@@ -18,6 +18,10 @@ struct decision {
     struct names nodes; /* for the pods of the object that it is signed for, unless very many */
     char pool[64];      /* the scaling pool that must grow for it, or "" */
     char grid[40];      /* of a stencil, "2x2x1", or "" */
+    /* Of an operator's job, whose pods have other controllers: its UID and namespace, and the nodes
+     * that have room for its pods without GPUs. */
+    char job[64], namespace[64];
+    struct names room;
     double finish_s;
     double cost;
     double late_cost; /* the notional part of that */
@@ -25,6 +29,9 @@ struct decision {
 
 /* NULL unless the text was signed for this UID. */
 struct decision *decision_read(const char *text, const struct sign_key *key, const char *uid);
+/* NULL unless it is signed for the job that it names, and that is of this namespace. */
+struct decision *decision_read_named(const char *text, const struct sign_key *key,
+                                     const char *namespace);
 char *decision_write(const struct decision *decision, const struct sign_key *key, const char *uid);
 void decision_free(struct decision *decision);
 

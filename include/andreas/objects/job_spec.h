@@ -10,6 +10,13 @@
 /* Asks, in a dry run, for the Job to be planned, and holds the answer. */
 #define ESTIMATE_ANNOTATION ANNOTATION_PREFIX "estimate"
 
+/* On an operator's object: which role andreas has resized, and from what. */
+#define RESIZED_ANNOTATION ANNOTATION_PREFIX "resized"
+/* On one that has used up its time limit, and has no deadline that andreas could set. */
+#define EXPIRED_ANNOTATION ANNOTATION_PREFIX "expired"
+/* See jobs/train_job.h. */
+#define RUNTIME_COPY_ANNOTATION ANNOTATION_PREFIX "training-runtime"
+
 /* See cron_job.h. */
 #define INHERITED_ANNOTATION ANNOTATION_PREFIX "inherited"
 /* A JSON object of the annotations that its Namespace gave it. See namespace.h. */

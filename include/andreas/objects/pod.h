@@ -26,7 +26,7 @@ struct pod {
 
     /* The rest is read only for pods that name andreas as their scheduler. */
     struct job_spec *spec;
-    char *job_uid;             /* of the Job that controls it, or NULL */
+    char *job_uid;             /* of the job whose decision it has, else of its Job, or NULL */
     char *job_name;            /* likewise, but only while it is gated */
     int index;                 /* its completion index, or -1 */
     struct decision *decision; /* NULL unless it is signed; kept only until it is bound */

@@ -10,7 +10,8 @@ struct energy_request {
      */
     const char *const *pods;
     size_t pod_count;
-    const char *job; /* used if there are no pods */
+    const char *job;      /* used if there are no pods */
+    const char *suffixes; /* a regular expression for the rest of its pods' names; NULL for a Job */
     bool indexed;
     double from_s;
     double to_s;

@@ -27,8 +27,7 @@ static void keep(struct names *out, char *sentence)
 static const char *annotation(const struct adviser *adviser, const char *key)
 {
     const char *own = json_text_of(json_at(adviser->object, "metadata.annotations"), key);
-    return own ? own
-               : json_text_of(json_at(adviser->object, "spec.template.metadata.annotations"), key);
+    return own ? own : job_template_annotation(adviser->entry->kind, adviser->object, key);
 }
 
 static void advise_on_saving(const struct adviser *adviser)
@@ -91,7 +90,8 @@ static void advise_on_room(const struct adviser *adviser, double now_s)
                         "there. `kubectl andreas nodes` shows what is free.");
     if (!adviser->entry->kind->makes_pods)
         return;
-    if (status->plan.gpus > 1 && !annotation(adviser, ANNOTATION_PREFIX "gpus"))
+    if (status->plan.gpus > 1 && !adviser->entry->kind->custom &&
+        !annotation(adviser, ANNOTATION_PREFIX "gpus"))
         ADVISE(adviser, "If it can run on fewer GPUs, say so with andreas.io/gpus=1-%d.",
                status->plan.gpus);
     if (!annotation(adviser, ANNOTATION_PREFIX "checkpoint-interval"))
@@ -134,6 +134,8 @@ static const struct {
     {"BackOff", "It is tried again by itself. `kubectl describe` shows why its last start failed."},
     {"CanNeverFit", "Change what the message names, in the job or in the cluster. `kubectl andreas "
                     "nodes` lists the GPUs that the cluster has."},
+    {"Room", "Lower the requests of that role, or let it use more nodes with its tolerations and "
+             "nodeSelector."},
     {"Volume", "Create the claim, or see with `kubectl describe pvc` why it has no volume."},
     {"Group", "Create the remaining pods of its group, and remove any hold on them."},
     {"StopOverdue", "Find out what keeps its old pod from ending: a finalizer, or a process that "

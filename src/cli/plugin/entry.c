@@ -11,10 +11,14 @@
 
 static bool has_ended(const json_t *object)
 {
+    static const char *const conditions[] = {"Complete", "Completed", "Succeeded", "Failed"};
     const char *phase = json_text_at(object, "status.phase");
-    return text_equal(phase, "Succeeded") || text_equal(phase, "Failed") ||
-           object_condition_is(object_condition(object, "Complete"), "True") ||
-           object_condition_is(object_condition(object, "Failed"), "True");
+    phase = phase ? phase : json_text_or_empty(object, "status.jobDeploymentStatus");
+    for (size_t i = 0; i < COUNT_OF(conditions); i++)
+        if (text_ends(phase, conditions[i]) ||
+            object_condition_is(object_condition(object, conditions[i]), "True"))
+            return true;
+    return false;
 }
 
 static const char *status_text(const json_t *object)
@@ -22,10 +26,15 @@ static const char *status_text(const json_t *object)
     return json_text_of(json_at(object, "metadata.annotations"), STATUS_ANNOTATION);
 }
 
-/* The kind of the job that it is only a part of, or NULL. */
+/* The kind of the job that it is only a part of, or NULL. A RayCluster is not a job, so a pod with
+ * a RayJob's decision is known by that. */
 static const struct job_kind *whole_of(const json_t *object)
 {
-    const struct job_kind *kind = job_kind_of(object_controller(object));
+    const json_t *owner = object_controller(object);
+    const struct job_kind *kind = job_kind_of(owner);
+    if (text_equal(json_text_at(owner, "kind"), "RayCluster") &&
+        json_text_of(json_at(object, "metadata.annotations"), DECISION_ANNOTATION))
+        kind = job_kind_called("rayjob");
     return kind && kind->makes_pods && !status_text(object) ? kind : NULL;
 }
 
@@ -200,6 +209,30 @@ static enum status fetch_any(struct session *session, const struct job_kind **ki
     return STATUS_NOT_FOUND;
 }
 
+static void keep_clusters_job(void *context, const json_t *object)
+{
+    json_t **found = context;
+    if (json_equal(json_at(object, "status.rayClusterName"), *found)) {
+        json_decref(*found);
+        *found = json_deep_copy(object);
+    }
+}
+
+static enum status fetch_whole(struct session *session, const struct job_kind *kind,
+                               const json_t *owner, json_t **object, struct error *err)
+{
+    if (job_kind_of(owner))
+        return fetch(session, kind, json_text_or_empty(owner, "name"), object, err);
+    json_t *found = json_incref(json_at(owner, "name"));
+    enum status status = entries_visit(session, kind, NULL, keep_clusters_job, &found, err);
+    if (status == STATUS_OK && !json_is_object(found))
+        status = error_set(err, STATUS_NOT_FOUND, "no %s has the cluster %s any more", kind->kind,
+                           json_text_or_empty(owner, "name"));
+    *object = status == STATUS_OK ? json_incref(found) : NULL;
+    json_decref(found);
+    return status;
+}
+
 enum status entry_find(struct session *session, const struct job_kind **kind, const char *name,
                        json_t **object, struct error *err)
 {
@@ -211,8 +244,7 @@ enum status entry_find(struct session *session, const struct job_kind **kind, co
          depth++) {
         json_t *part = *object;
         *object = NULL;
-        status = fetch(session, *kind = whole_of(part),
-                       json_text_or_empty(object_controller(part), "name"), object, err);
+        status = fetch_whole(session, *kind = whole_of(part), object_controller(part), object, err);
         json_decref(part);
     }
     return status;

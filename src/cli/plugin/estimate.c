@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "andreas/base/clock.h"
 #include "andreas/base/file.h"
@@ -12,6 +13,7 @@
 #include "andreas/base/text.h"
 #include "andreas/base/yaml.h"
 #include "andreas/cache/watch.h"
+#include "andreas/jobs/train_job.h"
 #include "andreas/objects/cron_job.h"
 #include "andreas/objects/job_spec.h"
 #include "andreas/objects/namespace.h"
@@ -37,9 +39,22 @@ struct proposal {
     json_t *answer;
 };
 
+/* Without what the API server has added, if it was exported from there. */
+static json_t *as_new(const json_t *manifest)
+{
+    json_t *copy = json_deep_copy(manifest);
+    static const char *const stamps[] = {"uid", "resourceVersion", "managedFields"};
+    for (size_t i = 0; i < COUNT_OF(stamps); i++)
+        json_object_del(json_at(copy, "metadata"), stamps[i]);
+    json_object_del(copy, "status");
+    return copy;
+}
+
 /* A CronJob's next run, or a pod as the only one of a Job. NULL for other kinds. */
 static json_t *as_job(const json_t *manifest)
 {
+    if (job_kind_of(manifest) && job_kind_of(manifest)->custom)
+        return as_new(manifest);
     const char *kind = json_text_at(manifest, "kind");
     bool cron = text_equal(kind, "CronJob"), pod = text_equal(kind, "Pod");
     if (!cron && !pod &&
@@ -98,7 +113,10 @@ static enum status read_jobs(const char *path, json_t *jobs, struct error *err)
     }
     buf_clear(&text);
     if (status == STATUS_OK && !json_array_size(jobs))
-        return error_set(err, STATUS_INVALID, "%s holds no batch/v1 Job, CronJob or Pod", path);
+        return error_set(err, STATUS_INVALID,
+                         "%s holds no batch/v1 Job, CronJob or Pod, and no JobSet, PyTorchJob, "
+                         "TrainJob or RayJob",
+                         path);
     if (json_array_size(jobs) > ESTIMATE_MAX_JOBS)
         return error_set(err, STATUS_INVALID, "%s holds %zu jobs, and an estimate takes at most %d",
                          path, json_array_size(jobs), ESTIMATE_MAX_JOBS);
@@ -115,10 +133,7 @@ static void warn_of_hold(const char *name)
 
 static bool is_held(const json_t *job)
 {
-    const char *hold = json_text_of(json_at(job, ANNOTATIONS), ANNOTATION_PREFIX "hold");
-    if (!hold)
-        hold = json_text_of(json_at(job, "spec.template." ANNOTATIONS), ANNOTATION_PREFIX "hold");
-    return json_true_at(job, "spec.suspend") || job_annotations_say_hold(hold) ||
+    return job_is_suspended(job_kind_of(job), job) || job_is_on_hold(job_kind_of(job), job) ||
            json_array_size(json_at(job, "spec.template.spec.schedulingGates"));
 }
 
@@ -147,17 +162,24 @@ static enum status prepare(struct session *session, json_t *job, const char *nam
                          session->namespace);
     if (!named)
         json_put(job, "metadata", "namespace", json_mended_string(session->namespace));
-    if (!json_is_object(json_at(job, "spec.template.spec")))
+    json_t *templates = job_kind_of(job)->templates(job), *template;
+    struct train_runtime runtime; /* which only the webhook reads */
+    bool has_own = json_is_object(json_at(json_array_get(templates, 0), "spec"));
+    if (!has_own && !train_job_runtime(job, &runtime)) {
+        json_decref(templates);
         return error_set(err, STATUS_INVALID, "it has no pod template");
-    if (!text_equal(json_text_at(job, "spec.template.spec.schedulerName"), SCHEDULER_NAME) &&
-        !would_be_opted_in(session, job))
+    }
+    if (has_own && !job_names_andreas(job_kind_of(job), job) && !would_be_opted_in(session, job))
         print_line(
             stderr,
             "Warning: %s lacks schedulerName: andreas. The estimate holds once that is added.",
             name);
     if (is_held(job))
         warn_of_hold(name);
-    json_put(job, "spec.template.spec", "schedulerName", json_string(SCHEDULER_NAME));
+    size_t index;
+    json_array_foreach (templates, index, template)
+        json_put(template, "spec", "schedulerName", json_string(SCHEDULER_NAME));
+    json_decref(templates);
     json_object_del(json_at(job, ANNOTATIONS), LAST_APPLIED);
     return STATUS_OK;
 }
@@ -166,8 +188,8 @@ static enum status prepare(struct session *session, json_t *job, const char *nam
 static enum status ask_once(struct session *session, struct proposal *proposal, struct error *err)
 {
     json_t *job = proposal->job, *warnings = proposal->warnings, **answer = &proposal->answer;
-    struct kube_ref ref = watch_ref(KIND_JOB, NULL);
-    ref.namespace = json_text_at(job, "metadata.namespace");
+    const struct job_kind *kind = job_kind_of(job);
+    struct kube_ref ref = watch_kind_ref(kind, json_text_at(job, "metadata.namespace"));
     json_t *reply = NULL;
     json_array_clear(warnings);
     enum status status = kube_create_dry_run(session->api, &ref, job, &reply, warnings, err);
@@ -180,6 +202,9 @@ static enum status ask_once(struct session *session, struct proposal *proposal, 
     json_decref(proposal->defaults);
     proposal->defaults = namespace_defaults_of(reply);
     json_decref(reply);
+    if (status == STATUS_NOT_FOUND && kind->custom && !strstr(err->text, "namespaces \""))
+        return error_set(err, status, "this cluster has no %s of %s", kind->kind,
+                         kind->api_version);
     if (status != STATUS_OK)
         return status;
     if (!*answer)

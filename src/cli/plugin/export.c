@@ -89,6 +89,17 @@ static void vouch(json_t *holder, const char *key, const char *purpose, const ch
     free(signed_text);
 }
 
+/* It is what ties the pod of an operator's job to that job. */
+static void vouch_for_decision(json_t *pod, const struct sign_key *own)
+{
+    json_t *annotations = json_at(pod, "metadata.annotations");
+    const char *text = json_text_of(annotations, DECISION_ANNOTATION);
+    json_t *decision = text ? json_loads(text, 0, NULL) : NULL;
+    if (json_text_of(decision, "job"))
+        vouch(annotations, DECISION_ANNOTATION, "decision", json_text_of(decision, "job"), own);
+    json_decref(decision);
+}
+
 static void take_in(void *context, const json_t *object)
 {
     const struct intake *intake = context;
@@ -99,8 +110,40 @@ static void take_in(void *context, const json_t *object)
     else
         vouch(json_at(copy, "metadata.annotations"), STATUS_ANNOTATION, "status",
               json_text_or_empty(copy, "metadata.uid"), &intake->key);
+    if (intake->kind == KIND_POD)
+        vouch_for_decision(copy, &intake->key);
     cache_upsert(intake->cache, intake->kind, copy);
     json_decref(copy);
+}
+
+/* A list is refused whether or not the kind exists, but anyone may ask that. */
+static bool is_served(struct session *session, const struct job_kind *kind)
+{
+    json_t *found = NULL;
+    session->api->call(session->api->context, &(struct kube_call){"GET", .path = kind->prefix},
+                       &found, &(struct error){0});
+    bool served = json_find(json_at(found, "resources"), "name", kind->resource);
+    json_decref(found);
+    return served;
+}
+
+static enum status fill_operators(struct session *session, struct intake *intake, struct error *err)
+{
+    intake->kind = KIND_JOB;
+    for (const struct job_kind *const *kind = job_kinds; *kind; kind++) {
+        struct kube_listing listing = {watch_kind_ref(*kind, NULL), .each = take_in,
+                                       .context = intake};
+        enum status status =
+            (*kind)->custom ? kube_list(session->api, &listing, NULL, err) : STATUS_OK;
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND && session->scope.details.code != 403)
+            return status;
+        if (status != STATUS_OK && status != STATUS_NOT_FOUND && is_served(session, *kind))
+            print_line(
+                stderr,
+                "Warning: you may not list %ss in all namespaces, so the export ignores them.",
+                (*kind)->kind);
+    }
+    return STATUS_OK;
 }
 
 static enum status fill(struct session *session, struct cache *cache, struct error *err)
@@ -148,7 +191,7 @@ static enum status fill(struct session *session, struct cache *cache, struct err
                    "Warning: you may not list %s in all namespaces, so the export ignores them.",
                    lists[i].optional);
     }
-    return STATUS_OK;
+    return fill_operators(session, &intake, err);
 }
 
 /* Only the service knows what telemetry says of a node. Without its summary, none is known. */
