@@ -39,14 +39,14 @@ static const struct command {
 
     /* The chart's hooks */
     {"check", command_check, "wait until the service is ready (helm test)"},
-    {"release", command_release, "resume everything that andreas holds (helm uninstall)"},
+    {"release", command_release, "hand andreas's jobs to the default scheduler (helm uninstall)"},
 
     {NULL, NULL, NULL},
 };
 
 static void usage(FILE *out)
 {
-    fputs("andreas schedules GPU jobs on Kubernetes at the least cost of electricity and "
+    fputs("andreas schedules GPU jobs on Kubernetes at the least cost of electricity, rent and "
           "lateness.\n\nUsage: andreas COMMAND [FLAGS]\n\n",
           out);
     for (const struct command *command = commands; command->name; command++)

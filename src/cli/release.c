@@ -140,6 +140,9 @@ static enum status restore(struct release *release, json_t **object, bool on_hol
         status = patch_unchanged(release, "status", object, writes->status_patch, err);
     if (status == STATUS_OK && !release->dry_run)
         status = patch_unchanged(release, NULL, object, writes->patch, err);
+    if (status == STATUS_OK && !release->dry_run &&
+        json_text_of(json_at(*object, ANNOTATIONS), STATUS_ANNOTATION))
+        status = error_set(err, STATUS_REJECTED, "andreas still holds it; uninstall andreas first");
     if (status == STATUS_OK)
         tell(release, *object, outcome);
     job_writes_clear(writes);

@@ -85,6 +85,16 @@ class ReleaseTest(ClusterTest):
         return self.command("andreas", "release", *args).stdout
 
 
+class StillInstalledTest(ClusterTest):
+    def test_what_the_webhook_undoes_is_not_called_released(self):
+        self.start([node("gpu", V100, 1)])
+        self.create(job("wide", 2))
+        self.wait_state("wide", "Unfittable")
+        result = self.command("andreas", "release", check=False)
+        self.assertEqual((result.returncode, result.stdout), (1, ""))
+        self.assertIn("wide: andreas still holds it; uninstall andreas first", result.stderr)
+
+
 class CheckTest(unittest.TestCase):
     def check(self, statuses, timeout):
         class Handler(BaseHTTPRequestHandler):
