@@ -340,7 +340,9 @@ struct announcement explain_stop(const struct job *job, const struct verdict *ve
     if (verdict->planned->nodes)
         return (struct announcement){
             false, "Moved",
-            mem_printf("Stopped because other GPUs lower the cost; it %s there", then)};
+            mem_printf(
+                "Stopped because other GPUs are better for cost and time together; it %s there",
+                then)};
     return (struct announcement){
         false, "Paused", mem_printf("Stopped because running later costs less; it %s", then)};
 }
