@@ -199,7 +199,20 @@ static size_t forecast_lanes(const struct sweep_plan *lanes, bool alternative, s
     return used;
 }
 
-/* Each lane costs what it was planned to, in proportion to its time. The last to end is the end. */
+/* Turns that a lane takes beyond those planned for it pay the prices of their own hours. */
+static double energy_cost(const struct sweep_plan *lanes, const struct forecast *lane, double share)
+{
+    const struct cost *cost = &lane->outlook->cost;
+    if (share <= 1)
+        return share * cost->energy;
+    double now_s = lanes->cycle->now_s;
+    double watts = cost->energy_kwh * JOULES_PER_KWH / (lane->ends_s - lane->begins_s);
+    return cost->energy + watts * tariff_cost_per_watt(lanes->snapshot->prices.tariff,
+                                                       now_s + lane->ends_s,
+                                                       now_s + lane->dealt.free_s);
+}
+
+/* Each lane uses what it was planned to, in proportion to its time. The last to end is the end. */
 static struct plan_outlook add_up(const struct sweep_plan *lanes, const struct forecast *forecasts,
                                   size_t count)
 {
@@ -210,7 +223,7 @@ static struct plan_outlook add_up(const struct sweep_plan *lanes, const struct f
         double share = (lane->dealt.free_s - lane->begins_s) / (lane->ends_s - lane->begins_s);
         cost_add(&sum.cost, &(struct cost){.energy_kwh = share * cost->energy_kwh,
                                            .gpu_joules = share * cost->gpu_joules,
-                                           .energy = share * cost->energy,
+                                           .energy = energy_cost(lanes, lane, share),
                                            .rent = share * cost->rent,
                                            .interruption = share * cost->interruption});
         last = lane->dealt.free_s > last->dealt.free_s ? lane : last;

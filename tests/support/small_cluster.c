@@ -49,6 +49,32 @@ void cluster_end(void)
     last_status = NULL;
 }
 
+int cluster_tear_down(void **state)
+{
+    (void)state;
+    cluster_end();
+    return 0;
+}
+
+const struct decoder *cluster_decoder(void)
+{
+    return &decoder;
+}
+
+json_t *cluster_metadata(const char *name, const char *terms)
+{
+    json_t *plain = yaml_object("{%s}", terms), *value;
+    json_t *metadata = yaml_object("{namespace: team, name: %s}", name);
+    const char *key;
+    json_object_foreach (plain, key, value) {
+        char full[64];
+        snprintf(full, sizeof full, ANNOTATION_PREFIX "%s", key);
+        json_put(metadata, "annotations", full, json_incref(value));
+    }
+    json_decref(plain);
+    return metadata;
+}
+
 void cluster_pass(int ticks)
 {
     while (ticks--)
@@ -122,8 +148,13 @@ int cluster_ticks_until(const char *job, const char *node, int pods, int most)
 
 const struct job_status *cluster_status(const char *job)
 {
+    return cluster_status_of(KIND_JOB, job);
+}
+
+const struct job_status *cluster_status_of(enum object_kind kind, const char *name)
+{
     job_status_free(last_status);
-    last_status = chaos_status(&cluster, KIND_JOB, job);
+    last_status = chaos_status(&cluster, kind, name);
     assert_non_null(last_status);
     return last_status;
 }

@@ -7,6 +7,7 @@
 #include "check.h"
 #include "objects.h"
 
+#define FOR_EVER 1000000 /* ticks */
 #define PATIENT "andreas.io/runtime: 100h, andreas.io/deadline: 1000h"
 #define CHECKPOINTS PATIENT ", andreas.io/checkpoint-interval: 10m"
 #define URGENT "andreas.io/runtime: 1h, andreas.io/deadline: 1h, andreas.io/late-cost: '100'"
@@ -16,7 +17,12 @@ extern struct chaos cluster;
 
 void cluster_begin(const char *configuration);
 void cluster_end(void);
+int cluster_tear_down(void **state); /* the same, for cmocka */
 void cluster_pass(int ticks);
+/* The one that its objects are decoded with. */
+const struct decoder *cluster_decoder(void);
+/* For an object of the namespace `team`. `terms` are annotations without their prefix. */
+json_t *cluster_metadata(const char *name, const char *terms);
 
 void cluster_add_node(const char *name, const char *product, int gpus, const char *fields);
 void cluster_patch_node(const char *name, const char *fields);
@@ -32,6 +38,7 @@ const char *cluster_pod(const char *job, const char *node);
 int cluster_ticks_until(const char *job, const char *node, int pods, int most);
 /* Valid until the next call. */
 const struct job_status *cluster_status(const char *job);
+const struct job_status *cluster_status_of(enum object_kind kind, const char *name);
 /* As its Job counts them against backoffLimit. */
 int cluster_failures(const char *job);
 /* All so far, a line for each: "NAME TYPE REASON: MESSAGE". Valid until the next call. */

@@ -1,69 +1,33 @@
 /* What the controller does and says when run times are unknown or wrong, in the cluster of
  * support/chaos.h without faults. */
-#include "support/check.h"
+#include "support/small_cluster.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "andreas/base/json.h"
-#include "andreas/base/log.h"
 #include "andreas/base/mem.h"
-#include "support/chaos.h"
-#include "support/objects.h"
 
 #define HOUR 3600.0
-#define FOR_EVER 1000000
 #define HELD "andreas_finish_bounds_total{result=\"held\"}"
 #define EXCEEDED "andreas_finish_bounds_total{result=\"exceeded\"}"
 
-static struct decoder decoder;
-static struct chaos world;
-static struct job_status *status;
+static const struct job_status *status; /* the last that was looked at */
 
 /* The world begins at 08:00, and power is ten times cheaper from 20:00. */
 static int set_up(void **state)
 {
     (void)state;
-    decoder = decoder_for(
+    cluster_begin(
         "energy: {pricePerKWh: 1, tariff: [{from: '20:00', to: '06:00', pricePerKWh: 0.1}]}\n"
         "gpuTypes: [{name: T4, baseWatts: 50, gpuWatts: 50}]\n"
         "jobs: {minRunTime: 1m, heartbeat: 10s}");
-    chaos_init(&world, 1, (struct config *)decoder.config);
-    chaos_create(&world, KIND_NODE,
-                 yaml_object("{metadata: {name: a, labels: {nvidia.com/gpu.product: Tesla-V100}}, "
-                             "status: {allocatable: {nvidia.com/gpu: '1'}}}"));
-    chaos_run_andreas(&world);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    job_status_free(status);
-    status = NULL;
-    chaos_clear(&world);
-    cache_drop_decoder(&decoder);
+    cluster_add_node("a", "Tesla-V100", 1, "");
     return 0;
 }
 
 static void pass(double seconds)
 {
-    for (int tick = 0; tick < seconds / CHAOS_TICK_S; tick++)
-        chaos_tick(&world);
-}
-
-/* `annotations` is a YAML mapping without the keys' prefix. */
-static json_t *metadata_of(const char *name, const char *annotations)
-{
-    json_t *plain = yaml_object("{%s}", annotations), *value;
-    json_t *metadata = yaml_object("{namespace: team, name: %s}", name);
-    const char *key;
-    json_object_foreach (plain, key, value) {
-        char full[64];
-        snprintf(full, sizeof full, ANNOTATION_PREFIX "%s", key);
-        json_put(metadata, "annotations", full, json_incref(value));
-    }
-    json_decref(plain);
-    return metadata;
+    cluster_pass((int)ceil(seconds / CHAOS_TICK_S));
 }
 
 static json_t *pod_of(double run_s, const char *container)
@@ -75,18 +39,16 @@ static json_t *pod_of(double run_s, const char *container)
 
 static void submit(const char *name, double run_s, const char *annotations, const char *container)
 {
-    assert_true(chaos_create(&world, KIND_JOB,
-                             json_pack("{so s{so}}", "metadata", metadata_of(name, annotations),
-                                       "spec", "template", pod_of(run_s, container))));
+    assert_true(
+        chaos_create(&cluster, KIND_JOB,
+                     json_pack("{so s{so}}", "metadata", cluster_metadata(name, annotations),
+                               "spec", "template", pod_of(run_s, container))));
     pass(3 * CHAOS_TICK_S);
 }
 
 static const struct job_status *look_at(enum object_kind kind, const char *name)
 {
-    job_status_free(status);
-    status = chaos_status(&world, kind, name);
-    assert_non_null(status);
-    return status;
+    return status = cluster_status_of(kind, name);
 }
 
 static const struct job_status *look(const char *name)
@@ -96,12 +58,12 @@ static const struct job_status *look(const char *name)
 
 static void remove_job(const char *name)
 {
-    json_t *pods = json_copy(world.objects[KIND_POD]), *pod;
+    json_t *pods = json_copy(cluster.objects[KIND_POD]), *pod;
     const char *pod_name;
     json_object_foreach (pods, pod_name, pod)
-        chaos_remove(&world, KIND_POD, pod_name);
+        chaos_remove(&cluster, KIND_POD, pod_name);
     json_decref(pods);
-    chaos_remove(&world, KIND_JOB, name);
+    chaos_remove(&cluster, KIND_JOB, name);
     pass(2 * CHAOS_TICK_S);
 }
 
@@ -130,8 +92,8 @@ static void a_job_waits_by_choice_only_on_evidence_and_if_it_may(void **state)
         assert_contains(status->evidence, cases[i].evidence);
         assert_contains(status->message, status->evidence);
         assert_true(status->plan.finish_p90_s > status->plan.finish_s);
-        assert_false(job_status_is_at_risk(status, world.now_s));
-        tear_down(state);
+        assert_false(job_status_is_at_risk(status, cluster.now_s));
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -145,8 +107,8 @@ static void ended_runs_are_learned_and_outlive_a_restart(void **state)
         submit(name, 300, "", args);
         pass(320);
     }
-    assert_near(chaos_metric(&world, HELD), 4, 0);
-    world.dead = true;
+    assert_near(chaos_metric(&cluster, HELD), 4, 0);
+    cluster.dead = true;
     pass(CHAOS_TICK_S);
     submit("next", 300, "", "args: [--seed=9]");
     assert_string_equal(look("next")->evidence, "your last 4 runs of this kind");
@@ -163,7 +125,7 @@ static void a_smoke_test_does_not_shorten_a_declared_time(void **state)
         assert_true(look("smoke")->booked);
         submit("real", FOR_EVER, "runtime: 10h", "");
         assert_true(look("real")->accounts.predicted_run_s >= 8 * HOUR);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -184,15 +146,15 @@ static void an_overrun_is_not_nearly_done_and_warns_in_time(void **state)
 {
     (void)state;
     submit("job", 2400, "runtime: 10m, deadline: 30m", "");
-    assert_false(job_status_is_at_risk(look("job"), world.now_s));
-    while (!job_status_is_at_risk(look("job"), world.now_s)) {
+    assert_false(job_status_is_at_risk(look("job"), cluster.now_s));
+    while (!job_status_is_at_risk(look("job"), cluster.now_s)) {
         assert_true(progress_shown(&status->progress) <= 0.9);
         pass(30);
     }
-    assert_true(status->deadline_s - world.now_s >= 300);
+    assert_true(status->deadline_s - cluster.now_s >= 300);
     assert_contains(status->message, "outlasted its declared run time");
     pass(2400);
-    assert_near(chaos_metric(&world, EXCEEDED), 1, 0);
+    assert_near(chaos_metric(&cluster, EXCEEDED), 1, 0);
 }
 
 static void a_job_that_gets_its_gpus_in_time_is_not_at_risk(void **state)
@@ -210,9 +172,9 @@ static void a_job_that_gets_its_gpus_in_time_is_not_at_risk(void **state)
         submit("second", 600, "runtime: 10m, deadline: 8h, start: now, late-cost: '100'", "");
         assert_int_equal(look("second")->state, STATE_WAITING);
         for (; look("second")->state != STATE_SUCCEEDED; pass(30))
-            if (job_status_is_at_risk(status, world.now_s))
+            if (job_status_is_at_risk(status, cluster.now_s))
                 fail_msg("behind \"%s\": %s", blockers[i].annotations, status->message);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -222,10 +184,10 @@ static void doubt_about_the_job_ahead_is_in_the_stated_bound(void **state)
     (void)state;
     submit("first", FOR_EVER, "", "");
     submit("second", 600, "runtime: 10m, deadline: 70m, start: now", "");
-    assert_in_range(look("second")->plan.start_s - world.now_s, 0.7 * HOUR, 1.4 * HOUR);
-    assert_true(status->plan.finish_p90_s - world.now_s > 8 * HOUR);
+    assert_in_range(look("second")->plan.start_s - cluster.now_s, 0.7 * HOUR, 1.4 * HOUR);
+    assert_true(status->plan.finish_p90_s - cluster.now_s > 8 * HOUR);
     assert_near(status->plan.miss_chance, 0.5, 0.1);
-    assert_true(job_status_is_at_risk(status, world.now_s));
+    assert_true(job_status_is_at_risk(status, cluster.now_s));
 }
 
 static void reports_replace_a_guess(void **state)
@@ -233,7 +195,7 @@ static void reports_replace_a_guess(void **state)
     (void)state;
     submit("job", FOR_EVER, "", "");
     pass(600);
-    chaos_patch(&world, KIND_JOB, "job",
+    chaos_patch(&cluster, KIND_JOB, "job",
                 yaml_object("{metadata: {annotations: {andreas.io/progress: '0.02'}}}"));
     pass(120);
     assert_string_equal(look("job")->evidence, "its progress so far");
@@ -244,12 +206,12 @@ static void a_time_limit_ends_a_job(void **state)
 {
     (void)state;
     submit("job", FOR_EVER, "time-limit: 5m", "");
-    assert_true(look("job")->plan.finish_p90_s <= world.now_s + 300 + 2 * CHAOS_TICK_S);
+    assert_true(look("job")->plan.finish_p90_s <= cluster.now_s + 300 + 2 * CHAOS_TICK_S);
     pass(270);
     assert_null(
-        json_at(json_object_get(world.objects[KIND_JOB], "job"), "spec.activeDeadlineSeconds"));
+        json_at(json_object_get(cluster.objects[KIND_JOB], "job"), "spec.activeDeadlineSeconds"));
     pass(40);
-    assert_int_equal(json_int_at(json_object_get(world.objects[KIND_JOB], "job"),
+    assert_int_equal(json_int_at(json_object_get(cluster.objects[KIND_JOB], "job"),
                                  "spec.activeDeadlineSeconds", 0),
                      1);
 }
@@ -268,11 +230,11 @@ static void no_job_is_put_on_gpus_too_slow_for_its_time_limit(void **state)
         {"runtime: 10h, time-limit: 1h", false, "T4", true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        chaos_create(&world, KIND_NODE,
+        chaos_create(&cluster, KIND_NODE,
                      yaml_object("{metadata: {name: b, labels: {nvidia.com/gpu.product: Tesla-T4}},"
                                  " status: {allocatable: {nvidia.com/gpu: '1'}}}"));
         if (cases[i].fast_is_barred)
-            chaos_patch(&world, KIND_NODE, "a",
+            chaos_patch(&cluster, KIND_NODE, "a",
                         yaml_object("{spec: {taints: [{key: theirs, effect: NoSchedule}]}}"));
         pass(2 * CHAOS_TICK_S);
         char terms[100];
@@ -280,11 +242,11 @@ static void no_job_is_put_on_gpus_too_slow_for_its_time_limit(void **state)
         submit("job", FOR_EVER, terms, "");
         if (strcmp(look("job")->plan.gpu_type, cases[i].type) != 0)
             fail_msg("%s: %s", terms, status->message);
-        assert_int_equal(job_status_is_at_risk(status, world.now_s), cases[i].cut_off);
+        assert_int_equal(job_status_is_at_risk(status, cluster.now_s), cases[i].cut_off);
         assert_int_equal(strstr(status->message, "likely reach its time limit") != NULL,
                          cases[i].cut_off);
         assert_true(status->accounts.baseline_cost < 1.5);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -313,26 +275,25 @@ static void a_pod_of_a_deployment_never_ends(void **state)
 {
     (void)state;
     json_t *pod = pod_of(FOR_EVER, "");
-    json_object_set_new(pod, "metadata", metadata_of("server", ""));
+    json_object_set_new(pod, "metadata", cluster_metadata("server", ""));
     json_put(pod, "metadata", "ownerReferences",
              yaml_object("[{apiVersion: apps/v1, kind: ReplicaSet, uid: r, controller: true}]"));
-    assert_true(chaos_create(&world, KIND_POD, pod));
+    assert_true(chaos_create(&cluster, KIND_POD, pod));
     pass(20);
     assert_contains(look_at(KIND_POD, "server")->message, "until it is deleted");
     assert_near(status->plan.finish_s, 0, 0);
     submit("job", 60, "runtime: 1m, deadline: 21m", "");
-    assert_false(job_status_is_at_risk(look("job"), world.now_s));
+    assert_false(job_status_is_at_risk(look("job"), cluster.now_s));
     assert_near(status->plan.start_s, 0, 0);
     assert_contains(status->message, "cannot tell when it will start");
     pass(750);
-    assert_true(job_status_is_at_risk(look("job"), world.now_s));
+    assert_true(job_status_is_at_risk(look("job"), cluster.now_s));
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, cluster_tear_down)
 
 int main(void)
 {
-    log_set_level(LOG_LEVEL_OFF);
     const struct CMUnitTest tests[] = {
         TEST(a_job_waits_by_choice_only_on_evidence_and_if_it_may),
         TEST(ended_runs_are_learned_and_outlive_a_restart),

@@ -1,57 +1,31 @@
 /* Sweeps and groups, in the cluster of support/chaos.h without faults. */
-#include "support/check.h"
+#include "support/small_cluster.h"
 
-#include "andreas/base/json.h"
-#include "andreas/base/log.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/controller/snapshot.h"
 #include "andreas/model/lanes.h"
-#include "support/chaos.h"
-#include "support/objects.h"
 
 #define HOUR 3600.0
-#define FOR_EVER 1000000
 #define V100 "Tesla-V100"
 #define T4 "Tesla-T4"
 #define POD_SPEC                                                                                   \
     "schedulerName: andreas, containers: [{resources: {limits: {" CHAOS_GPU ": '%d'}}}]"
 
-static struct decoder decoder;
-static struct chaos world;
-static struct job_status *status;
+static const struct job_status *status; /* the last that was looked at */
 
 static int set_up(void **state)
 {
     (void)state;
-    decoder = decoder_for("jobs: {minRunTime: 10s, startTimeout: 60s, heartbeat: 10s}\n"
-                          "energy: {pricePerKWh: 1}");
-    chaos_init(&world, 1, (struct config *)decoder.config);
-    chaos_run_andreas(&world);
+    cluster_begin("jobs: {minRunTime: 10s, startTimeout: 60s, heartbeat: 10s}\n"
+                  "energy: {pricePerKWh: 1}");
     return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    assert_string_equal(world.broken, "");
-    job_status_free(status);
-    status = NULL;
-    chaos_clear(&world);
-    cache_drop_decoder(&decoder);
-    return 0;
-}
-
-static void pass(int ticks)
-{
-    while (ticks--)
-        chaos_tick(&world);
 }
 
 static void add_node(const char *name, const char *product, int gpus)
 {
     chaos_create(
-        &world, KIND_NODE,
+        &cluster, KIND_NODE,
         yaml_object("{metadata: {name: %s, labels: {name: %s, nvidia.com/gpu.product: %s}}, "
                     "status: {allocatable: {" CHAOS_GPU ": '%d'}}}",
                     name, name, product, gpus));
@@ -61,26 +35,14 @@ static void add_node(const char *name, const char *product, int gpus)
 static void add_job(const char *name, const char *spec, const char *terms, int ticks)
 {
     json_t *job =
-        yaml_object("{metadata: {namespace: team, name: %s}, spec: {template: {ticks: %d, "
-                    "spec: {" POD_SPEC "}}, %s}}",
-                    name, ticks, 1, spec);
-    json_t *plain = yaml_object("{%s}", terms), *value;
-    const char *key;
-    json_object_foreach (plain, key, value) {
-        char full[64];
-        snprintf(full, sizeof full, ANNOTATION_PREFIX "%s", key);
-        json_put(job, "metadata.annotations", full, json_incref(value));
-    }
-    json_decref(plain);
-    assert_true(chaos_create(&world, KIND_JOB, job));
+        yaml_object("{spec: {template: {ticks: %d, spec: {" POD_SPEC "}}, %s}}", ticks, 1, spec);
+    json_object_set_new(job, "metadata", cluster_metadata(name, terms));
+    assert_true(chaos_create(&cluster, KIND_JOB, job));
 }
 
 static const struct job_status *status_of(enum object_kind kind, const char *name)
 {
-    job_status_free(status);
-    status = chaos_status(&world, kind, name);
-    assert_non_null(status);
-    return status;
+    return status = cluster_status_of(kind, name);
 }
 
 /* Pods whose names begin so, on that node or, with NULL, on any. */
@@ -89,7 +51,7 @@ static int running(const char *prefix, const char *node)
     int count = 0;
     const char *name;
     json_t *pod;
-    json_object_foreach (world.objects[KIND_POD], name, pod)
+    json_object_foreach (cluster.objects[KIND_POD], name, pod)
         count += text_starts(name, prefix) && !json_at(pod, "metadata.deletionTimestamp") &&
                  text_equal(json_text_at(pod, "status.phase"), "Running") &&
                  (!node || text_equal(json_text_at(pod, "spec.nodeName"), node));
@@ -98,7 +60,7 @@ static int running(const char *prefix, const char *node)
 
 static int spec_of(const char *job, const char *key)
 {
-    return json_int_at(json_at(json_object_get(world.objects[KIND_JOB], job), "spec"), key, -1);
+    return json_int_at(json_at(json_object_get(cluster.objects[KIND_JOB], job), "spec"), key, -1);
 }
 
 static void turns_go_to_the_lane_that_is_free_first(void **state)
@@ -127,7 +89,7 @@ static void turns_go_to_the_lane_that_is_free_first(void **state)
     }
 }
 
-#define URGENT "late-cost: '100', deadline: "
+#define PRESSING_BY "late-cost: '100', deadline: "
 
 static const struct width_case {
     const char *name;
@@ -142,16 +104,16 @@ static const struct width_case {
     {"as wide as the cluster", 3, 0, "completions: 8, parallelism: 8", "runtime: 1h", 3, 0, 3},
     {"no wider than it asks", 4, 0, "completions: 6, parallelism: 2", "runtime: 1h", 2, 0, 3},
     {"two types for a deadline", 2, 2, "completions: 8, parallelism: 4",
-     "runtime: 'V100=1h, T4=1h', " URGENT "150m", 2, 2, 2},
+     "runtime: 'V100=1h, T4=1h', " PRESSING_BY "150m", 2, 2, 2},
     {"a slow type for what is left over", 2, 2, "completions: 8, parallelism: 4",
-     "runtime: 'V100=1h, T4=170m', " URGENT "220m", 2, 2, 3},
+     "runtime: 'V100=1h, T4=170m', " PRESSING_BY "220m", 2, 2, 3},
     {"the cheap type alone if there is time", 2, 2, "completions: 8, parallelism: 4",
      "runtime: 'V100=1h, T4=1h', deadline: 90h", 0, 2, 4},
     {"both if it is to start now", 2, 2, "completions: 8, parallelism: 4",
      "runtime: 'V100=1h, T4=1h', start: now", 2, 2, 2},
     {"independent indexes are no gang", 1, 1,
      "completions: 4, parallelism: 4, completionMode: Indexed",
-     "runtime: 'V100=1h, T4=1h', independent: 'true', " URGENT "150m", 1, 1, 2},
+     "runtime: 'V100=1h, T4=1h', independent: 'true', " PRESSING_BY "150m", 1, 1, 2},
 };
 
 static void a_sweep_takes_the_width_and_types_that_pay(void **state)
@@ -163,17 +125,17 @@ static void a_sweep_takes_the_width_and_types_that_pay(void **state)
             add_node((char[]){i < row->v100 ? 'v' : 't', (char)('0' + i), 0},
                      i < row->v100 ? V100 : T4, 1);
         add_job("sweep", row->spec, row->terms, FOR_EVER);
-        pass(8);
+        cluster_pass(8);
         status_of(KIND_JOB, "sweep");
         int on_v100 = 0;
         for (int i = 0; i < row->v100; i++)
             on_v100 += running("sweep", (char[]){'v', (char)('0' + i), 0});
         assert_int_equal(on_v100, row->on_v100);
         assert_int_equal(running("sweep", NULL), row->on_v100 + row->on_t4);
-        assert_int_equal(json_object_size(world.objects[KIND_POD]), row->on_v100 + row->on_t4);
-        assert_near((status->plan.finish_s - world.now_s) / HOUR, row->hours, 0.1);
+        assert_int_equal(json_object_size(cluster.objects[KIND_POD]), row->on_v100 + row->on_t4);
+        assert_near((status->plan.finish_s - cluster.now_s) / HOUR, row->hours, 0.1);
         assert_int_equal(status->pod_sets.count, row->on_v100 && row->on_t4 ? 2 : 0);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -183,13 +145,13 @@ static void a_quota_narrows_a_sweep_and_its_forecast(void **state)
     (void)state;
     add_node("a", V100, 8);
     chaos_create(
-        &world, KIND_QUOTA,
+        &cluster, KIND_QUOTA,
         yaml_object("{metadata: {namespace: team, name: cap}, spec: {hard: {pods: '2'}}}"));
     add_job("sweep", "completions: 8, parallelism: 8", "runtime: 1h", FOR_EVER);
-    pass(6);
+    cluster_pass(6);
     assert_int_equal(running("sweep", NULL), 2);
     assert_int_equal(spec_of("sweep", "parallelism"), 2);
-    assert_near((status_of(KIND_JOB, "sweep")->plan.finish_s - world.now_s) / HOUR, 4, 0.1);
+    assert_near((status_of(KIND_JOB, "sweep")->plan.finish_s - cluster.now_s) / HOUR, 4, 0.1);
 }
 
 static void a_partial_round_costs_only_its_pods(void **state)
@@ -199,7 +161,7 @@ static void a_partial_round_costs_only_its_pods(void **state)
         add_node(name, V100, 1);
     add_job("single", "", "runtime: 1h", FOR_EVER);
     add_job("sweep", "completions: 5, parallelism: 4", "runtime: 1h", FOR_EVER);
-    pass(4);
+    cluster_pass(4);
     double one_kwh = status_of(KIND_JOB, "single")->plan.kwh;
     assert_near(status_of(KIND_JOB, "sweep")->plan.kwh / one_kwh, 5, 0.05);
 }
@@ -209,18 +171,18 @@ static void a_sweep_widens_as_gpus_come_free_and_learns_from_its_pods(void **sta
     (void)state;
     add_node("a", V100, 3);
     add_job("other", "completions: 2, parallelism: 2, completionMode: Indexed", "runtime: 60s", 12);
-    pass(3);
+    cluster_pass(3);
     add_job("sweep", "completions: 12, parallelism: 3", "runtime: 1h", 20);
-    pass(5);
+    cluster_pass(5);
     assert_int_equal(running("sweep", NULL), 1);
     assert_int_equal(spec_of("sweep", "parallelism"), 1);
-    pass(12);
+    cluster_pass(12);
     assert_int_equal(running("sweep", NULL), 3);
     assert_int_equal(spec_of("sweep", "parallelism"), 3);
-    pass(36);
+    cluster_pass(36);
     assert_near(status_of(KIND_JOB, "sweep")->progress.report, 0.5, 0.1);
-    assert_true(status->plan.finish_s - world.now_s < 0.25 * HOUR);
-    pass(60);
+    assert_true(status->plan.finish_s - cluster.now_s < 0.25 * HOUR);
+    cluster_pass(60);
     assert_int_equal(status_of(KIND_JOB, "sweep")->state, STATE_SUCCEEDED);
     assert_int_equal(status->attempt, 1);
 }
@@ -230,24 +192,24 @@ static void stop_one_pod_of_eleven(void)
     add_node("a", V100, 11);
     add_job("sweep", "completions: 22, parallelism: 11",
             "runtime: 10h, deadline: 900h, checkpoint-interval: 10m", FOR_EVER);
-    pass(8);
-    json_t *before = json_copy(world.objects[KIND_POD]), *pod;
+    cluster_pass(8);
+    json_t *before = json_copy(cluster.objects[KIND_POD]), *pod;
     assert_int_equal(running("sweep", NULL), 11);
-    add_job("urgent", "", "runtime: 1h, " URGENT "90m", 20);
-    pass(20);
+    add_job("urgent", "", "runtime: 1h, " PRESSING_BY "90m", 20);
+    cluster_pass(20);
     assert_int_equal(running("urgent", NULL), 1);
     int kept = 0;
     const char *name;
     json_object_foreach (before, name, pod)
-        kept += json_object_get(world.objects[KIND_POD], name) == pod;
+        kept += json_object_get(cluster.objects[KIND_POD], name) == pod;
     json_decref(before);
     assert_int_equal(kept, 10);
     assert_int_equal(spec_of("sweep", "parallelism"), 10);
-    pass(30);
+    cluster_pass(30);
     assert_int_equal(running("sweep", NULL), 11);
     assert_int_equal(status_of(KIND_JOB, "sweep")->attempt, 1);
     assert_int_equal(
-        json_int_at(json_object_get(world.objects[KIND_JOB], "sweep"), "status.failed", 0), 0);
+        json_int_at(json_object_get(cluster.objects[KIND_JOB], "sweep"), "status.failed", 0), 0);
 }
 
 static void an_urgent_job_stops_one_pod_of_a_sweep(void **state)
@@ -259,7 +221,7 @@ static void an_urgent_job_stops_one_pod_of_a_sweep(void **state)
 static void a_pod_is_stopped_even_if_each_write_to_it_is_slow(void **state)
 {
     (void)state;
-    world.faults[0] = (struct chaos_fault){"/pods/sweep-", CHAOS_IS_SLOW};
+    cluster.faults[0] = (struct chaos_fault){"/pods/sweep-", CHAOS_IS_SLOW};
     stop_one_pod_of_eleven();
 }
 
@@ -271,11 +233,11 @@ static void a_sweep_that_cannot_end_within_its_time_limit_is_told_so(void **stat
                 too_short ? "runtime: 1h, deadline: 9h, time-limit: 3h"
                           : "runtime: 1h, deadline: 9h, time-limit: 6h",
                 FOR_EVER);
-        pass(8);
-        assert_int_equal(job_status_is_at_risk(status_of(KIND_JOB, "sweep"), world.now_s),
+        cluster_pass(8);
+        assert_int_equal(job_status_is_at_risk(status_of(KIND_JOB, "sweep"), cluster.now_s),
                          too_short);
         assert_int_equal(text_ends(status->message, "its time limit before it is done"), too_short);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -291,7 +253,7 @@ static int untracked_pods(void)
     int count = 0;
     const char *name;
     json_t *pod;
-    json_object_foreach (world.objects[KIND_POD], name, pod)
+    json_object_foreach (cluster.objects[KIND_POD], name, pod)
         count += !json_at(pod, "metadata.finalizers");
     return count;
 }
@@ -302,17 +264,17 @@ static void a_pod_whose_stop_is_left_half_done_counts_for_its_job_again(void **s
         add_node("a", V100, 2);
         add_job("sweep", "completions: 4, parallelism: 2",
                 "runtime: 10h, deadline: 900h, start: now, checkpoint-interval: 10m", FOR_EVER);
-        pass(8);
-        world.intercept = refuse_deletes;
-        add_job("urgent", "", "runtime: 1h, " URGENT "90m", 20);
-        pass(3);
+        cluster_pass(8);
+        cluster.intercept = refuse_deletes;
+        add_job("urgent", "", "runtime: 1h, " PRESSING_BY "90m", 20);
+        cluster_pass(3);
         assert_int_equal(untracked_pods(), 1);
-        chaos_remove(&world, KIND_JOB, "urgent");
-        world.dead = leader_dies;
-        pass(16);
+        chaos_remove(&cluster, KIND_JOB, "urgent");
+        cluster.dead = leader_dies;
+        cluster_pass(16);
         assert_int_equal(running("sweep", NULL), 2);
         assert_int_equal(untracked_pods(), 0);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -324,13 +286,13 @@ static void only_the_pods_on_a_leaving_node_move(void **state)
     add_node("b", V100, 1);
     add_job("sweep", "completions: 6, parallelism: 3",
             "runtime: 10h, start: now, checkpoint-interval: 10m", FOR_EVER);
-    pass(4);
+    cluster_pass(4);
     add_node("c", T4, 1);
     chaos_patch(
-        &world, KIND_NODE, "b",
+        &cluster, KIND_NODE, "b",
         yaml_object(
             "{spec: {taints: [{key: ToBeDeletedByClusterAutoscaler, effect: NoSchedule}]}}"));
-    pass(10);
+    cluster_pass(10);
     assert_int_equal(running("sweep", "a"), 2);
     assert_int_equal(running("sweep", "b"), 0);
     assert_int_equal(running("sweep", "c"), 1);
@@ -342,19 +304,19 @@ static void a_sweep_that_cannot_be_stopped_gives_way_between_its_pods(void **sta
     for (int gpus = 1; gpus <= 3; gpus++) {
         add_node("a", V100, gpus);
         add_job("sweep", "completions: 24, parallelism: 3", "runtime: 50s", 10);
-        pass(5);
+        cluster_pass(5);
         add_job("urgent", "", "runtime: 60s, late-cost: '1000', deadline: 3m", 12);
         for (int tick = 0; tick < 320; tick++) {
-            pass(1);
+            cluster_pass(1);
             const char *name;
             json_t *pod;
-            json_object_foreach (world.objects[KIND_POD], name, pod)
+            json_object_foreach (cluster.objects[KIND_POD], name, pod)
                 assert_null(json_at(pod, "metadata.deletionTimestamp"));
         }
         assert_int_equal(status_of(KIND_JOB, "urgent")->state, STATE_SUCCEEDED);
         assert_near(status->accounts.late_s, 0, 0);
         assert_int_equal(status_of(KIND_JOB, "sweep")->state, STATE_SUCCEEDED);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -362,23 +324,36 @@ static void a_sweep_that_cannot_be_stopped_gives_way_between_its_pods(void **sta
 /* Its pods may use one node of four, so its lanes follow one another. */
 static void a_sweep_that_waits_for_cheap_power_keeps_its_deadline_likely(void **state)
 {
-    tear_down(state);
-    decoder = decoder_for(
+    cluster_tear_down(state);
+    cluster_begin(
         "energy: {pricePerKWh: 1, tariff: [{from: '22:00', to: '06:00', pricePerKWh: 0.1}]}");
-    chaos_init(&world, 1, (struct config *)decoder.config);
-    chaos_run_andreas(&world);
     add_node("a", V100, 1);
     for (char name[] = "b"; *name < 'e'; ++*name) {
         add_node(name, V100, 1);
-        chaos_patch(&world, KIND_NODE, name,
+        chaos_patch(&cluster, KIND_NODE, name,
                     yaml_object("{spec: {taints: [{key: k, effect: NoSchedule}]}}"));
     }
     add_job("sweep", "completions: 4, parallelism: 4",
             "runtime: 1h, deadline: 18h15m, late-cost: '0.5'", FOR_EVER);
-    pass(20);
+    cluster_pass(20);
     status_of(KIND_JOB, "sweep");
     assert_near((status->plan.finish_s - status->plan.start_s) / HOUR, 4, 0.1);
     assert_true(status->plan.miss_chance <= 0.06);
+}
+
+/* It runs from 08:00 to 16:00 on one GPU, and power is cheap from 12:00. */
+static void later_trials_pay_the_prices_of_their_hours(void **state)
+{
+    cluster_tear_down(state);
+    cluster_begin(
+        "energy: {pricePerKWh: 1, tariff: [{from: '12:00', to: '06:00', pricePerKWh: 0.1}]}\n"
+        "teams: [{name: team, maxGpus: 1}]");
+    add_node("a", V100, 4);
+    add_job("sweep", "completions: 4, parallelism: 4", "runtime: 2h, start: now", FOR_EVER);
+    cluster_pass(4);
+    status_of(KIND_JOB, "sweep");
+    assert_near((status->plan.finish_s - cluster.now_s) / HOUR, 8, 0.1);
+    assert_near(status->plan.cost / status->plan.kwh, 0.55, 0.02);
 }
 
 static void a_higher_parallelism_applies_at_once(void **state)
@@ -386,11 +361,11 @@ static void a_higher_parallelism_applies_at_once(void **state)
     (void)state;
     add_node("a", V100, 3);
     add_job("sweep", "completions: 9, parallelism: 2", "runtime: 1h", FOR_EVER);
-    pass(4);
-    chaos_patch(&world, KIND_JOB, "sweep", yaml_object("{spec: {parallelism: 5}}"));
-    pass(8);
+    cluster_pass(4);
+    chaos_patch(&cluster, KIND_JOB, "sweep", yaml_object("{spec: {parallelism: 5}}"));
+    cluster_pass(8);
     assert_int_equal(running("sweep", NULL), 3);
-    assert_int_equal(json_object_size(world.objects[KIND_POD]), 3);
+    assert_int_equal(json_object_size(cluster.objects[KIND_POD]), 3);
     assert_int_equal(status_of(KIND_JOB, "sweep")->declared_pods, 5);
 }
 
@@ -405,12 +380,12 @@ static void a_lane_that_stays_empty_is_given_up_for_another(void **state)
     (void)state;
     add_node("a", V100, 1);
     add_node("b", V100, 1);
-    world.intercept = refuse_binds_to_b;
+    cluster.intercept = refuse_binds_to_b;
     add_job("sweep", "completions: 4, parallelism: 2", "runtime: 1h", FOR_EVER);
-    pass(17);
+    cluster_pass(17);
     assert_int_equal(status_of(KIND_JOB, "sweep")->nodes.count, 1);
     add_node("c", V100, 1);
-    pass(8);
+    cluster_pass(8);
     assert_int_equal(running("sweep", NULL), 2);
     assert_int_equal(status_of(KIND_JOB, "sweep")->attempt, 1);
 }
@@ -423,8 +398,8 @@ static void wide_sweeps_add_a_bounded_number_of_jobs_to_a_plan(void **state)
     add_job("one", "completions: 100000, parallelism: 100000", "", 1);
     add_job("two", "completions: 100000, parallelism: 100000", "", 1);
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        chaos_fill(&world, world.cache, kind);
-    struct controller_snapshot *seen = controller_snapshot(world.cache, world.now_s);
+        chaos_fill(&cluster, cluster.cache, kind);
+    struct controller_snapshot *seen = controller_snapshot(cluster.cache, cluster.now_s);
     assert_int_equal(seen->snapshot.job_count, 1024);
     assert_int_equal(seen->unplanned_jobs, 0);
     assert_string_equal(seen->snapshot.jobs[1].spec.name, "team/one#2");
@@ -449,16 +424,16 @@ static void a_gang_is_not_sized_below_its_success_policy(void **state)
         for (int node = 0; node < cases[i].pods; node++)
             add_node((char[]){(char)('a' + node), 0}, V100, 1);
         add_job("gang", spec, "runtime: 1h, nodes: '1-3'", FOR_EVER);
-        pass(3);
+        cluster_pass(3);
         assert_int_equal(running("gang", NULL), cases[i].pods);
         if (cases[i].pods > 1) {
-            chaos_remove(&world, KIND_JOB, "gang");
-            chaos_remove(&world, KIND_NODE, "a");
+            chaos_remove(&cluster, KIND_JOB, "gang");
+            chaos_remove(&cluster, KIND_NODE, "a");
             add_job("next", spec, "runtime: 1h, nodes: '1-3'", FOR_EVER);
-            pass(3);
+            cluster_pass(3);
             assert_int_equal(status_of(KIND_JOB, "next")->state, STATE_UNFITTABLE);
         }
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -467,7 +442,7 @@ static void add_member(const char *name, const char *metadata, const char *spec,
                        int ticks)
 {
     assert_true(chaos_create(
-        &world, KIND_POD,
+        &cluster, KIND_POD,
         yaml_object("{ticks: %d, metadata: {namespace: team, name: %s, labels: {"
                     "pod-group.scheduling.sigs.k8s.io/name: g, "
                     "pod-group.scheduling.sigs.k8s.io/min-available: '2'}, %s}, spec: {" POD_SPEC
@@ -485,7 +460,7 @@ static void a_group_starts_its_minimum_together_and_the_rest_as_they_fit(void **
     static const int runs_with_nodes[] = {0, 2, 3, 4, 4};
     for (size_t i = 0; i < COUNT_OF(runs_with_nodes); i++) {
         add_node((char[]){(char)('a' + i), 0}, V100, 1);
-        pass(5);
+        cluster_pass(5);
         assert_int_equal(running("g", NULL), runs_with_nodes[i]);
     }
     assert_int_equal(status_of(KIND_POD, "g-0")->state, STATE_UNFITTABLE);
@@ -501,21 +476,21 @@ static void the_roles_of_a_group_may_ask_for_different_gpu_types(void **state)
         add_node("v", V100, 2);
         add_node("t", T4, 1);
         add_job("other", "", "runtime: T4=1m", 10);
-        pass(2);
+        cluster_pass(2);
         add_member("g-head", cases[i].head_metadata, cases[i].head_spec, 1, FOR_EVER);
         add_member("g-worker", "", "nodeSelector: {name: v}", 2, FOR_EVER);
-        pass(4);
+        cluster_pass(4);
         assert_int_equal(running("g", NULL), 0);
         assert_contains(status_of(KIND_POD, "g-head")->message,
                         "on 1 pod of 2 x V100 and 1 pod of 1 x T4");
-        pass(10);
+        cluster_pass(10);
         assert_int_equal(running("g-head", "t") + running("g-worker", "v"), 2);
         assert_string_equal(status_of(KIND_POD, "g-head")->plan.gpu_type, "T4");
-        chaos_remove(&world, KIND_POD, "g-head");
+        chaos_remove(&cluster, KIND_POD, "g-head");
         add_member("g-retry", cases[i].head_metadata, cases[i].head_spec, 1, FOR_EVER);
-        pass(3);
+        cluster_pass(3);
         assert_int_equal(running("g-retry", "t"), 1);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
@@ -538,22 +513,21 @@ static void a_retry_runs_alone_but_a_new_run_waits_for_its_group(void **state)
         add_node("a", V100, 2);
         add_member("done", cases[i].first, "", 1, 2);
         add_member("other", cases[i].first, "", 1, cases[i].both_succeed ? 2 : FOR_EVER);
-        pass(8);
+        cluster_pass(8);
         if (!cases[i].both_succeed)
-            chaos_remove(&world, KIND_POD, "other");
+            chaos_remove(&cluster, KIND_POD, "other");
         add_member("later", cases[i].later, "", 1, FOR_EVER);
-        pass(20);
+        cluster_pass(20);
         assert_int_equal(running("later", NULL), cases[i].runs);
-        tear_down(state);
+        cluster_tear_down(state);
         set_up(state);
     }
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, cluster_tear_down)
 
 int main(void)
 {
-    log_set_level(LOG_LEVEL_OFF);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(turns_go_to_the_lane_that_is_free_first),
         TEST(a_sweep_takes_the_width_and_types_that_pay),
@@ -567,6 +541,7 @@ int main(void)
         TEST(a_pod_whose_stop_is_left_half_done_counts_for_its_job_again),
         TEST(a_sweep_that_cannot_end_within_its_time_limit_is_told_so),
         TEST(only_the_pods_on_a_leaving_node_move),
+        TEST(later_trials_pay_the_prices_of_their_hours),
         TEST(a_higher_parallelism_applies_at_once),
         TEST(a_lane_that_stays_empty_is_given_up_for_another),
         TEST(wide_sweeps_add_a_bounded_number_of_jobs_to_a_plan),
