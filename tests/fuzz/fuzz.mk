@@ -5,7 +5,9 @@
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
 FUZZ_NAMES := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
-FUZZ_SOURCES := $(filter src/base/% src/model/% src/prices/% %/wire.c src/extender/scan.c,$(SOURCES))
+FUZZ_FOLDERS := base config history model objects planner predict prices sim telemetry
+FUZZ_SOURCES := $(filter $(foreach folder,$(FUZZ_FOLDERS),src/$(folder)/%) \
+	%/wire.c src/extender/scan.c,$(SOURCES))
 FLAGS_fuzz := $(FLAGS_asan) -fsanitize=float-cast-overflow
 
 .PHONY: fuzz
