@@ -218,7 +218,7 @@ static bool number_with_mark(const char *text, char decimal, double *out)
         plain[len++] = '-';
     text += sign;
     size_t run = strspn(text, digits);
-    bool may_group = run >= 1 && run <= 3 && *text != '0';
+    bool may_group = run >= 1 && run <= 3 && *text != '0' && !strpbrk(text, "eE");
     for (;;) {
         memcpy(plain + len, text, run);
         len += run;

@@ -102,7 +102,9 @@ static json_t *take_value(struct json_scanner *scanner)
 static void deliver(struct json_scanner *scanner, json_t *object)
 {
     if (scanner->status == STATUS_OK && json_is_object(object)) {
-        scanner->scan->each(scanner->scan->context, object);
+        if (scanner->scan->each(scanner->scan->context, object, scanner->err) != STATUS_OK)
+            scanner->status =
+                error_wrap(scanner->err, STATUS_INVALID, "%s:%zu", scanner->path, scanner->line);
         scanner->objects++;
     }
     json_decref(object);

@@ -200,6 +200,24 @@ enum status history_flags_finish(const struct history_flags *flags, struct site_
     return STATUS_OK;
 }
 
+enum status history_save(const struct instance *instance, const char *path,
+                         enum status (*write)(const char *, const struct buf *, struct error *),
+                         struct error *err)
+{
+    struct buf text = {0};
+    instance_write(instance, &text);
+    enum status status = STATUS_INVALID;
+    if (text.len <= INSTANCE_MAX_BYTES)
+        status = write(path, &text, err);
+    else
+        error_format(err,
+                     "the instance is larger than the limit of %d MiB; select a period with "
+                     "--since and --until",
+                     INSTANCE_MAX_BYTES >> 20);
+    buf_clear(&text);
+    return status;
+}
+
 static void add_lines(const char *heading, const struct site_tallies *tallies, struct buf *out)
 {
     struct names lines = {0};

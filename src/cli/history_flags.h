@@ -55,3 +55,8 @@ enum status history_flags_finish(const struct history_flags *flags, struct site_
 /* What was kept and what was left out, for standard error. */
 void history_summarize(const struct site_history *history, const struct instance *instance,
                        struct buf *out);
+
+/* With file_write() or file_replace(). Refuses what `simulate` would find too large. */
+enum status history_save(const struct instance *instance, const char *path,
+                         enum status (*write)(const char *, const struct buf *, struct error *),
+                         struct error *err);

@@ -81,6 +81,8 @@ static int parse_arguments(int argc, char **argv, struct import_arguments *args)
                                 "--nodes V100=3x8 for three nodes of eight GPUs");
     if (text_equal(args->output, "-") && args->report)
         return fail(EXIT_USAGE, "--report prints the comparison, so --output must be a file");
+    if (args->report && text_equal(args->output, args->report))
+        return fail(EXIT_USAGE, "--output and --report must be different files");
     if (file_is_same(args->path, args->output) || file_is_same(args->path, args->report))
         return fail(EXIT_USAGE, "the output would overwrite the history");
     struct error err;
@@ -138,22 +140,13 @@ static enum status make_instance(const struct import_arguments *args, struct ins
     return status == STATUS_OK && !out->job_count ? no_jobs(args, err) : status;
 }
 
-static enum status save(const struct instance *instance, const char *path, struct error *err)
-{
-    struct buf text = {0};
-    instance_write(instance, &text);
-    enum status status = file_write(path, &text, err);
-    buf_clear(&text);
-    return status;
-}
-
 static int run(const struct import_arguments *args)
 {
     struct instance instance = {0};
     struct error err;
     enum status status = make_instance(args, &instance, &err);
     if (status == STATUS_OK && (args->output || !args->report))
-        status = save(&instance, args->output ? args->output : "-", &err);
+        status = history_save(&instance, args->output ? args->output : "-", file_write, &err);
     if (status == STATUS_OK && args->report)
         status = simulate_with_report(&instance, args->report, &err);
     instance_clear(&instance);

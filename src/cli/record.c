@@ -23,12 +23,10 @@
 static const char usage[] =
     "Usage: andreas record -o FILE [FLAGS]\n"
     "\n"
-    "Watches a cluster until it is interrupted, and keeps FILE up to date as an instance of the "
-    "jobs\n"
-    "that held GPUs, for `andreas simulate`. It installs nothing, and needs only to list and "
-    "watch\n"
-    "nodes, jobs and pods. It keeps its notes in FILE.journal, and goes on from them when it is\n"
-    "started again.\n"
+    "Watches a cluster until it is interrupted, and keeps FILE up to date as an instance of the\n"
+    "jobs that held GPUs, for `andreas simulate`. It installs nothing, and needs only to list and\n"
+    "watch nodes, jobs and pods. It keeps its notes in FILE.journal, and goes on from them when\n"
+    "it is started again.\n"
     "\n"
     "  -o, --output FILE    the instance\n"
     "  --kubeconfig FILE    default: $KUBECONFIG, then ~/.kube/config\n"
@@ -159,10 +157,7 @@ static enum status save(struct recorder *recorder, bool current, struct buf *sum
     if (status == STATUS_OK)
         status = history_flags_finish(&recorder->flags, &history, &instance, err);
     if (status == STATUS_OK) {
-        struct buf text = {0};
-        instance_write(&instance, &text);
-        status = file_replace(recorder->output, &text, err);
-        buf_clear(&text);
+        status = history_save(&instance, recorder->output, file_replace, err);
         buf_clear(summary);
         history_summarize(&history, &instance, summary);
     }
@@ -177,6 +172,14 @@ static bool has_news(struct recorder *recorder)
     bool news = journal_has_news(recorder->journal);
     pthread_mutex_unlock(&recorder->lock);
     return news;
+}
+
+static enum status check_size(struct recorder *recorder, struct error *err)
+{
+    pthread_mutex_lock(&recorder->lock);
+    enum status status = cluster_history_check_size(journal_history(recorder->journal), err);
+    pthread_mutex_unlock(&recorder->lock);
+    return status;
 }
 
 /* Says what becomes of the file: at first, and whenever saving begins or ceases to fail. */
@@ -196,7 +199,8 @@ static enum status follow(struct recorder *recorder, const sigset_t *endings, st
     enum status told = STATUS_UNAVAILABLE;
     double rested_s = 0, tick_s = 0;
     start_watches(recorder);
-    while (sigtimedwait(endings, NULL, &(struct timespec){0, 250000000}) < 0) {
+    while (sigtimedwait(endings, NULL, &(struct timespec){0, 250000000}) < 0 &&
+           check_size(recorder, err) == STATUS_OK) {
         double now_s = clock_steady_s(), stale_s = staleness_s(recorder);
         if (isinf(stale_s) || now_s < rested_s || (now_s < tick_s && !has_news(recorder)))
             continue;
@@ -209,8 +213,10 @@ static enum status follow(struct recorder *recorder, const sigset_t *endings, st
     double stale_s = staleness_s(recorder);
     for (size_t k = 0; k < COUNT_OF(kinds); k++)
         informer_stop(recorder->watches[k].informer);
-    enum status status = error_set(err, STATUS_INVALID, "stopped before the cluster was listed");
-    if (isfinite(stale_s))
+    enum status status = check_size(recorder, err);
+    if (status == STATUS_OK && isinf(stale_s))
+        status = error_set(err, STATUS_INVALID, "stopped before the cluster was listed");
+    if (status == STATUS_OK)
         status = save(recorder, stale_s == 0, &summary, err);
     if (status == STATUS_OK)
         fputs(summary.data, stderr);

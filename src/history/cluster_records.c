@@ -294,9 +294,21 @@ void cluster_history_free(struct cluster_history *cluster)
     free(cluster);
 }
 
-static void add_scanned(void *cluster, const json_t *object)
+enum status cluster_history_check_size(const struct cluster_history *cluster, struct error *err)
+{
+    size_t held = map_count(&cluster->nodes) + map_count(&cluster->jobs) +
+                  map_count(&cluster->pods) + map_count(&cluster->claimants);
+    return held <= CLUSTER_MAX_OBJECTS
+               ? STATUS_OK
+               : error_set(err, STATUS_INVALID,
+                           "the limit of a history is %d Nodes, Jobs and Pods with GPUs",
+                           CLUSTER_MAX_OBJECTS);
+}
+
+static enum status add_scanned(void *cluster, const json_t *object, struct error *err)
 {
     cluster_history_add(cluster, object);
+    return cluster_history_check_size(cluster, err);
 }
 
 enum status cluster_history_read(const char *path, const struct config *config,

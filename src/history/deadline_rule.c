@@ -93,7 +93,7 @@ void deadline_rule_describe(const struct deadline_rule *rule, struct buf *out)
         buf_text(out, "each job is due when it really ended");
     if (rule->margin_s > 0)
         buf_printf(out, ", plus %s", timefmt_duration(rule->margin_s).text);
-    buf_text(out, ".");
+    buf_text(out, ". The real scheduler did not know them.");
     if (rule->kind == DEADLINE_RULE_MULTIPLE || rule->kind == DEADLINE_RULE_RECORDED)
         buf_text(out,
                  " Such deadlines give away which jobs are short, as real ones might not. That "

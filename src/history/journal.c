@@ -51,9 +51,8 @@ static uint64_t digest_of(const json_t *line)
     return digest;
 }
 
-static void apply(void *context, const json_t *line)
+static void apply(struct journal *journal, const json_t *line)
 {
-    struct journal *journal = context;
     cluster_history_add(journal->history, line);
     const char *kind = json_text_or_empty(line, "kind");
     if (text_equal(kind, CLUSTER_CLOCK_KIND)) {
@@ -70,6 +69,13 @@ static void apply(void *context, const json_t *line)
         map_put(&journal->entries, key, mem_copy(&entry, 1, sizeof entry));
     }
     free(key);
+}
+
+static enum status apply_scanned(void *context, const json_t *line, struct error *err)
+{
+    struct journal *journal = context;
+    apply(journal, line);
+    return cluster_history_check_size(journal->history, err);
 }
 
 /* Takes the reference. */
@@ -195,7 +201,8 @@ enum status journal_open(const char *path, const struct config *config, struct j
         !cut_after_last_line(journal))
         status = failure(journal, err);
     else
-        status = json_scan(path, &(struct json_scan){.each = apply, .context = journal}, err);
+        status =
+            json_scan(path, &(struct json_scan){.each = apply_scanned, .context = journal}, err);
     if (status == STATUS_OK)
         *out = journal;
     else

@@ -54,6 +54,7 @@ struct sacct_reader {
     int columns[SACCT_COLUMNS];
     struct map attempts; /* by ID */
     double latest_s;     /* of all times seen */
+    size_t job_rows, step_rows;
 
     const struct table_row *row;
     struct table_row mended; /* a row with its separators put back into a free text */
@@ -117,6 +118,14 @@ static enum status narrow_row(struct sacct_reader *reader)
                       "%zu values under %zu column names; a value holds the separator. Use sacct "
                       "-P without --delimiter, and leave out JobName and other free text",
                       row->count, header->count);
+}
+
+static enum status check_reaches(const struct sacct_reader *reader, enum sacct_column column)
+{
+    if (reader->columns[column] < (int)reader->row->count)
+        return STATUS_OK;
+    return table_fail(reader->table, reader->row, -1, reader->err,
+                      "the row ends before its %s; is the file whole?", column_names[column]);
 }
 
 /* A row's values */
@@ -306,6 +315,12 @@ static bool is_job_id(const char *text)
     return isdigit((unsigned char)*text) && !text[strspn(text, "0123456789_+")];
 }
 
+/* 1.2E+07 is a job's ID that a spreadsheet has spoilt. */
+static bool is_step_id(const char *text)
+{
+    return isdigit((unsigned char)*text) && strchr(text, '.') && !strcasestr(text, "e+");
+}
+
 /* A header again, a rule, a total or a note. */
 static enum status read_other_row(struct sacct_reader *reader)
 {
@@ -335,16 +350,22 @@ static enum status read_row(void *context, const struct table *table, const stru
     if (row->count > table->header.count && narrow_row(reader) != STATUS_OK)
         return STATUS_INVALID;
     const char *id = cell(reader, SACCT_ID);
-    if (isdigit((unsigned char)*id) && strchr(id, '.'))
+    if (is_step_id(id)) {
+        reader->step_rows++;
         return leave_out(reader, "Steps, whose time is part of their job's");
-    if (isdigit((unsigned char)*id) && strchr(id, '['))
-        return leave_out(reader, "Ranges of array tasks that never started");
-    if (!is_job_id(id))
+    }
+    bool is_range = isdigit((unsigned char)*id) && strchr(id, '[');
+    if (!is_range && !is_job_id(id))
         return read_other_row(reader);
-    if (row->count < table->header.count && reader->columns[SACCT_START] >= (int)row->count)
-        return table_fail(table, row, -1, err, "the row ends before its Start; is the file whole?");
+    reader->job_rows++;
+    if (is_range)
+        return leave_out(reader, "Ranges of array tasks that never started");
+    if (check_reaches(reader, SACCT_START) != STATUS_OK)
+        return STATUS_INVALID;
     if (sacct_is_blank(cell(reader, SACCT_START)))
         return leave_out(reader, "Jobs that were pending, or were cancelled before they started");
+    if (check_reaches(reader, SACCT_END) || check_reaches(reader, SACCT_TRES))
+        return STATUS_INVALID;
     struct tres tres = {0};
     if (!sacct_is_blank(cell(reader, SACCT_TRES)) &&
         !sacct_parse_tres(cell(reader, SACCT_TRES), &tres))
@@ -373,6 +394,12 @@ enum status sacct_read(const char *path, enum date_order order, struct site_prog
         status = error_set(err, STATUS_INVALID,
                            "%s. sacct needs -P and its header, as in: " SACCT_COMMAND, cause.text);
     }
+    if (status == STATUS_OK && !reader.job_rows)
+        status = error_set(err, STATUS_INVALID, "%s: %s", path,
+                           reader.step_rows
+                               ? "every JobID has a dot, which marks a step; save the IDs as text"
+                               : "no row is a job's; sacct needs -a for all users, and -S for "
+                                 "more than today");
     MAP_FOREACH (entry, &reader.attempts)
         settle_attempts(&reader, map_value(entry));
     map_clear(&reader.attempts, free_attempts);

@@ -284,7 +284,7 @@ static enum status fit_repacked(struct shapes *shapes, const struct site_job *jo
     free(repacked);
     if (fits) {
         site_count(&shapes->history->remarks,
-                   "Jobs whose GPUs are spread over the nodes in another way than recorded",
+                   "Jobs spread over the nodes anew, as their record has no node count that fits",
                    job->name);
         return STATUS_OK;
     }

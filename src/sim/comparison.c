@@ -64,10 +64,20 @@ static bool is_zero(struct figure_text figure)
     return !strpbrk(figure.text, "123456789");
 }
 
+/* So that a change is the difference of the amounts that are shown. */
+static double in_cents(double money)
+{
+    return round(100 * money) / 100;
+}
+
 static void add_row(struct row_writer *writer, const char *label, enum figure_unit unit,
                     double recorded, double simulated)
 {
     struct comparison_row *row = &writer->rows[writer->count++];
+    if (unit == FIGURE_MONEY) {
+        recorded = in_cents(recorded);
+        simulated = in_cents(simulated);
+    }
     snprintf(row->label.text, sizeof row->label.text, "%.30s%s%.12s", label,
              unit == FIGURE_MONEY ? ", " : "",
              unit == FIGURE_MONEY ? report_currency(writer->report) : "");
@@ -157,7 +167,8 @@ void comparison_period(const struct report *report, struct buf *out)
 
 void comparison_saving(const struct report *report, struct buf *out)
 {
-    double was = cost_bill(&report->recorded->cost), is = cost_bill(&report->results->cost);
+    double was = in_cents(cost_bill(&report->recorded->cost));
+    double is = in_cents(cost_bill(&report->results->cost));
     const char *currency = report_currency(report), *name = report_simulated_name(report);
     struct figure_text change = figure_number(fabs(is - was), 2);
     if (is_zero(change)) {

@@ -14,8 +14,6 @@
 #include "parts.h"
 #include "teams_format.h"
 
-#define MAX_BYTES ((size_t)128 << 20)
-
 enum {
     MAX_CONFIGS = 65536, /* of a workload */
     MAX_JOB_QUOTAS = 256,
@@ -638,7 +636,7 @@ enum status instance_parse(const char *name, const char *text, size_t len, struc
 enum status instance_read(const char *path, struct instance *out, struct error *err)
 {
     struct buf text = {0};
-    enum status status = file_read(path, MAX_BYTES, &text, err);
+    enum status status = file_read(path, INSTANCE_MAX_BYTES, &text, err);
     json_t *document = status == STATUS_OK ? load(path, buf_string(&text), text.len, err) : NULL;
     buf_clear(&text);
     return status == STATUS_OK ? decode(path, document, out, err) : status;

@@ -23,7 +23,8 @@ static void check_deadline(const char *text, const struct time_zone *zone)
         REQUIRE(deadline_time_s(&deadline, created_s + DAY_S / 2, zone) >= time_s);
         if (deadline.kind == DEADLINE_NEXT_TIME || deadline.kind == DEADLINE_NEXT_WEEKDAY)
             REQUIRE(time_s > created_s &&
-                    time_s <= created_s + (deadline.kind == DEADLINE_NEXT_TIME ? 1.1 : 7.1) * DAY_S);
+                    time_s <=
+                        created_s + (deadline.kind == DEADLINE_NEXT_TIME ? 1.1 : 7.1) * DAY_S);
     }
     deadline_clear(&deadline);
 }

@@ -48,7 +48,8 @@ static inline void check_recorded(const struct site_history *history,
                                   const struct instance *instance)
 {
     double gpu_seconds = 0;
-    for (const struct site_job *job = history->jobs; job < history->jobs + history->job_count; job++)
+    for (const struct site_job *job = history->jobs; job < history->jobs + history->job_count;
+         job++)
         for (size_t p = 0; p < job->pods_count; p++)
             gpu_seconds += fmax(job->run_s, 1) * job->pods[p].count * job->pods[p].gpus;
     struct sim_result recorded;

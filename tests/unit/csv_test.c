@@ -42,6 +42,7 @@ static void reads_files_as_people_save_them(void **state)
         {"thousands comma", "gpu,step_seconds\nT4,\"1,234\"\nT4,0.5\n", 1234},
         {"no-break space and minus sign", "gpu;step_seconds\nT4;\u22121\u00a0234,5\n", -1234.5},
         {"exponent", "gpu;step_seconds\nT4;1,5E+02\n", 150},
+        {"exponent after three decimals", "gpu;step_seconds\nT4;1.234E+03\nT4;0,5\n", 1234},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err = {""};

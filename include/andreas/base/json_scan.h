@@ -7,7 +7,8 @@
 #include "andreas/base/error.h"
 
 struct json_scan {
-    void (*each)(void *context, const json_t *object); /* the object is borrowed */
+    /* The object is borrowed. A failure ends the scan. */
+    enum status (*each)(void *context, const json_t *object, struct error *err);
     void *context;
     /* After every few MiB, or NULL. The share is NAN if the size is unknown. */
     void (*progress)(void *context, size_t objects, double share);

@@ -10,6 +10,7 @@
 #define CLUSTER_GONE_KEY "goneAt"
 #define CLUSTER_CLOCK_KIND "Clock"
 #define CLUSTER_CLOCK_EVERY_S 60
+#define CLUSTER_MAX_OBJECTS 1000000
 
 struct cluster_history;
 
@@ -19,6 +20,8 @@ void cluster_history_free(struct cluster_history *cluster);
 
 /* In place of any earlier version of it. */
 void cluster_history_add(struct cluster_history *cluster, const json_t *object);
+/* Fails once it holds more than CLUSTER_MAX_OBJECTS, after which no more should be added. */
+enum status cluster_history_check_size(const struct cluster_history *cluster, struct error *err);
 /* Adds the nodes and the jobs. */
 enum status cluster_history_settle(const struct cluster_history *cluster,
                                    struct site_history *history, struct error *err);

@@ -13,6 +13,7 @@
 #include "andreas/planner/snapshot.h"
 
 enum {
+    INSTANCE_MAX_BYTES = 128 << 20,
     INSTANCE_MAX_NODES = 100000,
     INSTANCE_MAX_JOBS = 200000,
     INSTANCE_MAX_TYPES = 256,

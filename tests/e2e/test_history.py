@@ -1,0 +1,198 @@
+"""From a site's history to a report: `import`, `record`, and `simulate` on what they write."""
+
+import gzip
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from deploy.sandbox.process import Process
+from harness import T4, V100, ClusterTest, container, job, node, run
+
+# On one node: 1 ran at once, and 2 waited for it for an hour and then for nothing for another.
+SACCT = """JobID|User|Account|Submit|Start|End|Timelimit|AllocTRES
+1|ann|vision|2026-03-02T12:00:00|2026-03-02T12:00:00|2026-03-02T13:00:00|02:00:00|gres/gpu=8
+1.batch|||2026-03-02T12:00:00|2026-03-02T12:00:00|2026-03-02T13:00:00||gres/gpu=8
+2|bo|<b>speech|2026-03-02T12:30:00|2026-03-02T14:00:00|2026-03-02T16:00:00|04:00:00|gres/gpu=4
+3|bo|<b>speech|2026-03-03T12:00:00|2026-03-03T12:00:00|2026-03-03T13:00:00||cpu=4
+"""
+NIGHT = """
+energy: {pue: 1, pricePerKWh: 0.3, tariff: [{from: "20:00", to: "08:00", pricePerKWh: 0.1}]}
+gpuTypes: [{name: V100, baseWatts: 0, gpuWatts: 250}]
+"""
+HOUR_S = 3600
+
+
+def simulate(instance, *flags):
+    command = ["andreas", "simulate", "-", "--json", *flags]
+    return json.loads(run(command, stdin=json.dumps(instance)).stdout)
+
+
+class ImportTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.file, self.config = self.folder / "history.txt", self.folder / "config.yaml"
+        self.file.write_text(SACCT)
+        self.config.write_text(NIGHT)
+
+    def run_import(self, *flags, nodes="V100=1x8", check=True):
+        command = ["andreas", "import", "sacct", self.file, f"--nodes={nodes}", *flags]
+        return run(command, check=check)
+
+    def instance(self, *flags, **options):
+        return json.loads(self.run_import(*flags, **options).stdout)
+
+    def test_the_summary_says_what_was_left_out(self):
+        summary = self.run_import().stderr
+        self.assertIn("Kept 2 jobs of 16.0 GPU-hours", summary)
+        self.assertRegex(summary, r"Left out:\n  Steps.*: 1 \(1.batch\)\n.*no GPU: 1 \(3\)")
+
+    def test_a_replay_stands_beside_what_really_happened(self):
+        result = simulate(self.instance("--config", self.config))
+        recorded = result["recorded"]
+        self.assertAlmostEqual(recorded["bill"], 16 * 0.25 * 0.3)
+        self.assertAlmostEqual(result["saving"], recorded["bill"] - result["bill"])
+        for side, wait_h in ((recorded, 1.5), (result, 0.5)):
+            team = side["teams"]["<b>speech"]
+            self.assertAlmostEqual(team["gpu_hours"], 8)
+            self.assertAlmostEqual(team["mean_wait_s"], wait_h * HOUR_S, delta=1)
+            self.assertAlmostEqual(team["mean_turnaround_s"], (wait_h + 2) * HOUR_S, delta=1)
+
+    def test_one_command_shows_a_saving_with_its_price(self):
+        page = self.folder / "report.html"
+        flags = ["--config", self.config, "--deadline=24h", "--report", page]
+        printed = self.run_import(*flags).stdout
+        html = page.read_text()
+        for text in (" ".join(printed.split()), html):
+            self.assertIn("0.80 EUR lower (66.7%): 0.40 instead of 1.20", text)
+            self.assertRegex(text, r"jobs would have ended \d+\.\d h later")
+            self.assertIn("Deadlines are invented", text)
+        for part in ("--deadline=24h", "<h2>Units", "Steps, whose time", "&#60;b&#62;speech"):
+            self.assertIn(part, html)
+        self.assertFalse(re.search("<b>speech|<script|https?://", html))
+
+    def test_rules_give_deadlines(self):
+        rules = {"none": None, "6h": 6.5, "tomorrow 09:00": 21, "limit+1h": 5.5, "3x": 6.5}
+        for rule, hours in (rules | {"recorded+2h": 6}).items():
+            with self.subTest(rule):
+                second = self.instance(f"--deadline={rule}")["jobs"][1]
+                self.assertEqual(second.get("deadline_s"), hours and hours * HOUR_S)
+
+    def test_the_planner_is_told_only_the_time_limit(self):
+        jobs = self.instance()["jobs"]
+        told = [(job["declared"], job["epochs"], job["actual_factor"]) for job in jobs]
+        self.assertEqual(told, [("limit", 2 * HOUR_S, 0.5), ("limit", 4 * HOUR_S, 0.5)])
+
+    def test_flags_select_a_period(self):
+        for flag, names in (("--since", ["2"]), ("--until", ["1"])):
+            jobs = self.instance(flag, "2026-03-02 12:15")["jobs"]
+            self.assertEqual([job["name"] for job in jobs], names)
+        self.assertEqual(len(self.instance("--until=2026-03-02")["jobs"]), 2)
+
+    def test_gpus_find_their_type(self):
+        self.file.write_text(SACCT.replace("gres/gpu=4", "gres/gpu:tesla_t4=4"))
+        jobs = self.instance(nodes="V100=1x8,T4=2x2")["jobs"]
+        self.assertEqual([job["workload"] for job in jobs], ["1x8 V100", "2x2 T4"])
+        self.assertIn("--nodes tesla_t4=0", self.run_import(check=False).stderr)
+        self.assertEqual(len(self.instance(nodes="V100=1x8,tesla_t4=0")["jobs"]), 1)
+
+    def test_too_few_nodes_are_pointed_out(self):
+        self.file.write_text(SACCT.replace("T14:00", "T12:30"))
+        self.assertIn("really held up to 12 V100", simulate(self.instance())["warnings"][0])
+
+    def test_compressed_and_utf16_files_are_read(self):
+        jobs = self.instance()["jobs"]
+        for data in (gzip.compress(SACCT.encode()), SACCT.encode("utf-16")):
+            self.file.write_bytes(data)
+            self.assertEqual(self.instance()["jobs"], jobs)
+
+    def test_mistakes_are_named(self):
+        for flag, status, message in (
+            ("--nodes=V100", 2, "like V100=3x8"),
+            ("--nodes=V100=100000x8", 2, "the limit is 100000 nodes"),
+            ("--deadline=soon", 2, "limit+12h"),
+            ("--since=01/02/2026", 2, "a day like 2026-03-01"),
+            ("--time-zone=Rome", 2, "a zone like Europe/Rome"),
+            (f"--output={self.file}", 2, "would overwrite the history"),
+            ("--since=2027-01-01", 1, "no job of the period"),
+        ):
+            with self.subTest(flag):
+                failed = self.run_import(flag, check=False)
+                self.assertEqual((failed.returncode, failed.stdout), (status, ""))
+                self.assertIn(message, failed.stderr)
+        self.assertIn("cannot hold", self.run_import(nodes="V100=1x4", check=False).stderr)
+
+
+def ordinary_job(name, gpus, **options):
+    secret = container(request=gpus, env=[{"name": "TOKEN", "value": "hunter2"}])
+    spec = {"schedulerName": "default-scheduler", "containers": [secret]}
+    return job(name, gpus, pod_spec=spec, **options)
+
+
+class RecordTest(ClusterTest):
+    values = None
+
+    def setUp(self):
+        super().setUp()
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.file = self.folder / "site.json"
+        kubeconfig = self.sandbox.plane.kubeconfig("tenant")
+        self.words = ["andreas", "record", "-o", str(self.file), f"--kubeconfig={kubeconfig}"]
+        self.recorder = Process(self.words, self.folder / "log")
+        self.addCleanup(self.recorder.kill)
+
+    def allow_reading(self):
+        rule = ["--verb=list,watch", "--resource=nodes,pods,jobs.batch"]
+        self.sandbox.kubectl("create", "clusterrole", "recorder", *rule)
+        self.addCleanup(
+            self.sandbox.kubectl, "delete", "clusterrole,clusterrolebinding", "recorder"
+        )
+        binding = ["recorder", "--clusterrole=recorder", "--user=tenant"]
+        self.sandbox.kubectl("create", "clusterrolebinding", *binding)
+        self.wait(
+            lambda: self.command("kubectl", "get", "nodes", user="tenant", check=False).stdout
+        )
+
+    def shapes(self, instance=None):
+        if not instance and not self.file.exists():
+            return None
+        jobs = (instance or json.loads(self.file.read_text()))["jobs"]
+        return {job["name"].removeprefix(f"{self.namespace}/"): job["workload"] for job in jobs}
+
+    def test_a_recording_keeps_what_the_cluster_forgets(self):
+        self.create(node("fast", V100, 4), node("slow", T4, 1))
+        refused = run(self.words, check=False)
+        self.assertEqual(refused.returncode, 1)
+        self.assertIn("cannot list resource", refused.stderr)
+        self.allow_reading()
+        self.create(ordinary_job("gang", 2, pods=2))
+        self.wait_running("gang", pods=2)
+        self.recorder.start()
+        self.wait_equal(self.shapes, {"gang": "2x2 V100"})
+        self.recorder.kill()
+        self.recorder.start()
+        self.create(ordinary_job("single", 1))
+        self.wait_running("single")
+        both = {"gang": "2x2 V100", "single": "1x1 T4"}
+        self.wait_equal(self.shapes, both)
+
+        self.finish("gang")
+        self.finish("single")
+        self.wait_condition("gang")
+        self.wait_condition("single")
+        listed = self.sandbox.kubectl("get", "nodes,jobs,pods", "-A", "-o", "json")
+        imported = json.loads(run(["andreas", "import", "kubernetes", "-"], stdin=listed).stdout)
+        self.assertEqual(self.shapes(imported), both)
+        self.sandbox.kubectl("delete", "jobs", "--all", "-n", self.namespace)
+        journal = self.file.with_suffix(".json.journal")
+        self.wait(lambda: journal.read_text().count("goneAt") >= 5)
+        self.recorder.stop()
+        self.assertEqual(self.recorder.exit_code, 0, self.recorder.tail())
+
+        recorded = json.loads(self.file.read_text())
+        self.assertEqual(recorded["jobs"], imported["jobs"])
+        self.assertNotIn("hunter2", journal.read_text())
+        result = simulate(recorded)
+        self.assertEqual(result["teams"][self.namespace]["jobs"], 2)
+        self.assertAlmostEqual(result["gpu_hours"], result["recorded"]["gpu_hours"])
