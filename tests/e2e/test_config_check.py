@@ -1,9 +1,12 @@
 """`andreas config check` agrees with `andreas serve`."""
 
+import re
 import tempfile
+import textwrap
 import unittest
 from pathlib import Path
 
+from deploy.sandbox.process import ROOT
 from harness import run
 
 PRICES = "time,EUR/kWh\n2031-03-01T00:00:00Z,0.1\n2031-03-01T01:00:00Z,0.2\n"
@@ -40,6 +43,15 @@ class ConfigCheckTest(unittest.TestCase):
                 self.assertIn(problem or absent.name, served)
                 if problem:
                     self.assertEqual(checked.stderr.replace("config check", "serve"), served)
+
+    def test_the_manuals_values_are_valid(self):
+        manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+        examples = re.findall(r"(?s)```yaml\n *config:\n(.*?) *```", manual)
+        self.assertGreater(len(examples), 5)
+        teams = "teams: [{name: nlp}]\n"  # which a reservation may name
+        for example in map(textwrap.dedent, examples):
+            checked = self.check(example if re.search("(?m)^teams:", example) else teams + example)
+            self.assertEqual(checked.returncode, 0, example + checked.stderr)
 
     def test_it_passes_on_serves_warnings(self):
         self.assertIn("has no pricePerHour", self.check(POOL).stderr)

@@ -147,7 +147,7 @@ class DefinitionTest(ClusterTest):
                 self.assertIn(cause, self.apply(manifest))
 
 
-# What the snippets of docs/data-scientists.md take for granted. fit() and train() call a callback
+# What the snippets of docs/progress.md take for granted. fit() and train() call a callback
 # after step 10, as Lightning and Transformers do.
 STAND_INS = """
 import pathlib, sys, progress
@@ -182,7 +182,7 @@ class TrainerTest(ClusterTest):
 
     def test_the_documented_snippets_report_from_one_rank(self):
         account = self.apply_trainer()
-        text = (ROOT / "docs/data-scientists.md").read_text()
+        text = (ROOT / "docs/progress.md").read_text()
         plain, lightning, hugging_face = re.findall(r"(?s)```python\n(.*?)```", text)
         pod = {
             "PYTHONPATH": str(ROOT / "deploy/trainer"),
