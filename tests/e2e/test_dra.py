@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from deploy.sandbox import dra
-from deploy.sandbox.api import ApiError, path
+from deploy.sandbox.api import ApiError, path, path_of
 from deploy.sandbox.dra import dra_node
 from deploy.sandbox.nodes import PREFIX
 from harness import A100, ROOT, T4, V100, ClusterTest, container, job, node, pod
@@ -41,13 +41,14 @@ class DraTest(ClusterTest):
     def clear_devices(self):
         """Claims go with their pods, or else lose their devices here."""
         self._shared.stop_andreas()
-        for resource in ("jobs", "resourceclaimtemplates", "resourceclaims"):
-            self.api.delete(self.path(resource))
-        self.api.delete(self.path("pods"), gracePeriodSeconds=0)
-        for claim in self.api.items(self.path("resourceclaims")):
+        claims = self.api.items(path("resourceclaims"))
+        for namespace in {claim["metadata"]["namespace"] for claim in claims}:
+            for resource in ("jobs", "resourceclaimtemplates", "resourceclaims"):
+                self.api.delete(path(resource, namespace))
+            self.api.delete(path("pods", namespace), gracePeriodSeconds=0)
+        for claim in self.api.items(path("resourceclaims")):
             with suppress(ApiError):
-                name = claim["metadata"]["name"]
-                self.patch("resourceclaims", name, {"metadata": {"finalizers": None}})
+                self.api.patch(path_of("resourceclaims", claim), {"metadata": {"finalizers": None}})
         for resource in ("resourceslices", "deviceclasses"):
             self.api.delete(path(resource))
 
@@ -175,3 +176,24 @@ class DraTest(ClusterTest):
         self.finish("claimed", 1, message="torch.OutOfMemoryError: CUDA out of memory.")
         self.wait_event("claimed", "OutOfMemory")
         self.assertEqual(self.wait_running("claimed").node, "large")
+
+    def test_a_gang_takes_its_teams_share_back_and_leaves_a_faulty_node(self):
+        owner = self.new_namespace()
+        teams = [{"name": "nlp", "namespaces": [owner], "guaranteed": {"A100": 4}}]
+        config = {"jobs": {"minRunTime": "0s", "restartTime": "1s"}, "teams": teams}
+        self.start([each for name in "abc" for each in dra_node(name, A100, 2)], config)
+        terms = {"pod_spec": citing("two"), "runtime": "500h", "checkpoint_interval": "10m"}
+        self.create(template("two", 2), *(job(f"hog-{n}", **terms) for n in range(3)))
+        for n in range(3):
+            self.wait_state(f"hog-{n}", "Running")
+        self.create(template("two", 2), job("gang", pods=2, **terms), namespace=owner)
+
+        def nodes():
+            return sorted(run.node for run in self.running("gang", owner))
+
+        self.wait(lambda: len(nodes()) == 2, "the gang to run")
+        self.assertEqual(sum(run.stopped for run in self.runs()), 2)
+        sick = nodes()[0]
+        fault = {"status": {"conditions": [{"type": "GpuMemWatch", "status": "True"}]}}
+        self.api.patch(f"{self.path('nodes', sick)}/status", fault, "strategic")
+        self.wait_equal(nodes, sorted(set("abc") - {sick}))
