@@ -24,8 +24,8 @@ static struct gpu_needs needs_of(const struct cycle *cycle, const struct managed
 static bool is_offered(const struct managed_job *managed, const struct inventory_type *type)
 {
     const struct requests *requests = job_requests(managed->job);
-    const struct gpu_claims *claims = requests_claims(requests);
-    return text_equal(type->resource, requests_resource(requests)) && (type->by_claim || !claims) &&
+    return text_equal(type->resource, requests_resource(requests)) &&
+           (type->by_claim || !requests_claimed(requests)) &&
            (type->by_limit || !requests_unclaimed(requests, type->resource));
 }
 
@@ -117,7 +117,7 @@ char *suitable_gpus_lack(const struct cycle *cycle, const struct managed_job *ma
 {
     struct nearest_types nearest = find_nearest(cycle, managed, gpus);
     struct buf text = {0};
-    if (!nearest.offered && requests_claims(job_requests(managed->job)))
+    if (!nearest.offered && requests_claimed(job_requests(managed->job)))
         buf_text(&text,
                  "it asks for GPUs by a ResourceClaim, and no node offers such GPUs through DRA");
     else if (!nearest.offered && nearest.otherwise_offered)

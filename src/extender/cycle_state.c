@@ -238,11 +238,10 @@ static bool takes_spot(const struct cycle_state *state, const struct node_info *
 /* In the way that the pod asks for them. */
 static bool is_offered(const struct requests *requests, const struct node_info *info, int kind)
 {
-    const struct gpu_claims *claims = requests_claims(requests);
     if (!info->sliced)
-        return !claims || !claims->count;
+        return !requests_claimed(requests);
     const struct node_gpus *gpus = &info->node->gpus[kind];
-    return (gpus->by_claim || !claims || !claims->count) &&
+    return (gpus->by_claim || !requests_claimed(requests)) &&
            (gpus->by_limit || !requests_unclaimed(requests, gpus->resource));
 }
 

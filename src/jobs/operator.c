@@ -83,6 +83,9 @@ static const char *why_not_held(const struct operator_job *own, const json_t *js
         if (has_gpus(own, list, i) && !text_equal(requests_resource(&own->sets.requests[i]),
                                                   requests_resource(job_requests(&own->job))))
             return "its roles ask for different kinds of GPU";
+        const struct gpu_claims *claims = requests_claims(&own->sets.requests[i]);
+        if (has_gpus(own, list, i) && claims && claims->shared && own->job.completions > 1)
+            return "it has several pods with GPUs, and names a ResourceClaim, which they may share";
     }
     return NULL;
 }
@@ -109,11 +112,12 @@ static void read_sizes(struct operator_job *own, const struct role_list *list,
     struct job_roles *roles = &own->sets.roles;
     struct pod_set *set = own->sets.sets;
     const struct role_spec *scaled = scaled_role(own, list);
-    roles->why_not_gpus = state->why_not_gpus          ? state->why_not_gpus
-                          : own->job.pod_set_count > 1 ? unequal
-                          : set->resizable             ? NULL
-                                                       : "its GPUs are not all in one container of "
-                                                         "pods that are alike";
+    roles->why_not_gpus = state->why_not_gpus               ? state->why_not_gpus
+                          : requests_claimed(set->requests) ? "a ResourceClaim fixes their count"
+                          : own->job.pod_set_count > 1      ? unequal
+                          : set->resizable                  ? NULL
+                                           : "its GPUs are not all in one container of "
+                                             "pods that are alike";
     roles->why_not_nodes = state->why_not_nodes         ? state->why_not_nodes
                            : own->job.pod_set_count > 1 ? unequal
                            : scaled

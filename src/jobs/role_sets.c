@@ -8,6 +8,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/objects/resource_claim.h"
 
 struct sorter {
     struct role_sets *out;
@@ -145,6 +146,7 @@ void role_sets_build(struct role_sets *out, struct job *job, const json_t *json,
         const json_t *template = list->items[i].template;
         out->roles.items[i].name = mem_printf("%.63s", list->items[i].name);
         out->requests[i] = requests_read(json_at(template, "spec"), decoder->config);
+        resource_claims_add(&out->requests[i], json, json_at(template, "spec"), decoder);
         out->specs[i] = job_spec_read(json, template, &out->requests[i], decoder);
         size_t at = i;
         for (; at && (!list->items[order[at - 1]].count ||

@@ -267,7 +267,7 @@ static void add_gpu_source(struct admitting *admitting)
                             json_string(requests_resource(requests)));
     else /* ExtendedResourceToleration does not look at claims */
         json_object_del(admitting->constraints, "gpuTaint");
-    if (claims && claims->count)
+    if (requests_claimed(requests))
         json_object_set_new(admitting->constraints, "byClaim",
                             json_string(requests_resource(requests)));
     if (claims && claims->awaited)

@@ -59,11 +59,10 @@ static int64_t storage_charge(const json_t *pod, const char *key)
     return sum;
 }
 
-/* Likewise. A pod that exists has been given its claims. */
-static int64_t device_charge(const struct gpu_claims *claims, const json_t *pod, const char *key)
+/* Of the claims that have yet to be made for it. */
+static int64_t device_charge(const struct gpu_claims *claims, const char *key)
 {
-    for (size_t i = 0; claims && json_object_get(pod, "containers") && i < claims->by_class.count;
-         i++) {
+    for (size_t i = 0; claims && i < claims->by_class.count; i++) {
         const char *class = claims->by_class.items[i].resource;
         if (text_starts(key, class) && text_equal(key + strlen(class), OF_DEVICE_CLASS))
             return claims->by_class.items[i].amount;
@@ -77,7 +76,7 @@ static int64_t charge_of(const struct requests *requests, const json_t *pod, con
     if (text_equal(key, "pods") || text_equal(key, "count/pods"))
         return 1;
     if (text_ends(key, OF_DEVICE_CLASS))
-        return device_charge(requests_claims(requests), pod, key);
+        return device_charge(requests_claims(requests), key);
     if (limited) {
         int64_t limit = requests_stated(pod, "limits", limited);
         int64_t overhead = resource_quantity(json_object_get(pod, "overhead"), limited);
@@ -118,6 +117,15 @@ static bool is_best_effort(const struct requests *requests, const json_t *pod)
            requests_stated(pod, "limits", "memory") <= 0;
 }
 
+/* A pod that exists has been charged for all but the claims that Kubernetes makes after it. */
+static void await_claim(struct pod_needs *needs, const struct quota *quota)
+{
+    if (!needs->awaited)
+        needs->awaited =
+            mem_printf("ResourceClaims that Kubernetes makes only if ResourceQuota %s has room",
+                       quota->object.name);
+}
+
 char *quota_charges_add(struct pod_needs *needs, const json_t *pod, struct rule_list quotas)
 {
     const struct quota_scope scope = {
@@ -132,7 +140,11 @@ char *quota_charges_add(struct pod_needs *needs, const json_t *pod, struct rule_
             int64_t hard = resource_quantity(quota->hard, key),
                     amount = charge_of(&needs->requests, pod, key);
             refusal = refusal ? refusal : unstated(quota, pod, key);
-            if (hard >= 0 && amount > 0)
+            if (hard < 0 || amount <= 0)
+                continue;
+            if (text_ends(key, OF_DEVICE_CLASS) && !json_object_get(pod, "containers"))
+                await_claim(needs, quota);
+            else
                 *MEM_PUSH(needs->charges, needs->charge_count) = (struct quota_charge){
                     mem_string(quota->object.name), mem_string(key), hard, amount,
                     !requests_claims(&needs->requests) &&

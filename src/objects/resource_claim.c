@@ -39,6 +39,7 @@ static void read_request(struct resource_claim *claim, const json_t *request,
     bool all = text_equal(json_text_of(wanted, "allocationMode"), "All");
     int count = all ? 1 : MIN(MAX(json_int_at(wanted, "count", 1), 1), MOST_GPUS);
     claim->takes_all |= all;
+    claim->selective |= json_array_size(json_object_get(wanted, "selectors")) > 0;
     add_gpus(claim, driver, count);
     resource_list_put(&claim->by_class, class,
                       resource_list_get(&claim->by_class, class) +
@@ -59,8 +60,7 @@ static bool repeats_device(const json_t *results, size_t index)
     return false;
 }
 
-/* Whichever class it went through. NVIDIA's driver says in a device's name if it is no whole GPU.
- */
+/* Whichever class it went through. NVIDIA's driver tells in a device's name if it is a part. */
 static void read_allocation(struct resource_claim *claim, const json_t *results,
                             const struct config *config)
 {
@@ -180,6 +180,7 @@ static void add_claim(struct requests *requests, const json_t *entry,
 {
     struct gpu_claims *claims = requests_claim(requests, claim->resource, claim->gpus);
     claims->takes_all |= claim->takes_all;
+    claims->selective |= claim->selective;
     claims->shared |= json_object_get(entry, "resourceClaimName") != NULL;
     resource_list_put(&claims->by_entry, json_text_or_empty(entry, "name"), claim->gpus);
     for (size_t i = 0; claim->object.kind == KIND_CLAIM_TEMPLATE && i < claim->by_class.count;

@@ -8,6 +8,7 @@
 #include "andreas/objects/cron_job.h"
 #include "andreas/objects/eviction_policy.h"
 #include "annotations.h"
+#include "claims.h"
 #include "namespace.h"
 #include "operator_job.h"
 #include "opt_in.h"
@@ -21,6 +22,10 @@ static enum status misfit(const struct job *job, struct error *err)
     const struct job_annotations *annotations = &job->spec->annotations;
     if (job->roles)
         return STATUS_OK;
+    if (annotations->gpus.count && requests_claimed(job_requests(job)))
+        return error_set(err, STATUS_INVALID,
+                         ANNOTATION_PREFIX "gpus cannot change the count of a ResourceClaim; "
+                                           "remove the annotation, or ask for GPUs in limits");
     if (annotations->gpus.count && !job->pod_sets[0].resizable)
         return error_set(err, STATUS_INVALID,
                          ANNOTATION_PREFIX
@@ -50,6 +55,7 @@ static enum status check(struct admission_request *request, const struct job *jo
     (job->roles ? operator_job_warn : rendezvous_check)(request, job, old);
     if (old)
         return STATUS_OK;
+    claims_warn(request, job->kind, job->spec, job_requests(job));
     if (annotations->profile && !annotations->epochs && !annotations->steps)
         admission_warn(request,
                        ANNOTATION_PREFIX "profile gives no run time without " ANNOTATION_PREFIX

@@ -10,6 +10,7 @@
 #include "andreas/jobs/job.h"
 #include "andreas/objects/pod.h"
 #include "annotations.h"
+#include "claims.h"
 #include "namespace.h"
 #include "opt_in.h"
 
@@ -216,6 +217,7 @@ enum status admission_pod(const struct admission *admission, struct admission_re
         if (!pod->job_uid) { /* a Job's annotations were checked, or else it runs on defaults */
             status = admission_check_annotations(request, pod->spec, NULL, err);
             admission_warn_of_conflicts(request, &pod->spec->annotations, NULL, decoder.config);
+            claims_warn(request, NULL, pod->spec, &pod->requests);
         }
         shape(admission->cache, request, pod, job, decoder.config);
     }

@@ -103,6 +103,35 @@ class DraTest(ClusterTest):
         self.wait_running("probe")
         self.wait_equal(lambda: self.status("probe", "pods"), {})
 
+    def test_a_managed_namespaces_claims_wait_for_its_quota_and_are_warned_of(self):
+        self.namespace = self.new_namespace(labels={"andreas.io/managed": "true"})
+        hard = {f"{dra.DRIVER}.deviceclass.resource.k8s.io/devices": "1"}
+        self.create(manifest("ResourceQuota", "q", {"hard": hard}) | {"apiVersion": "v1"})
+        picky = template("picky")
+        request = picky["spec"]["spec"]["devices"]["requests"][0]["exactly"]
+        request["selectors"] = [{"cel": {"expression": "true"}}]
+        self.create(template("one"), picky, template("other", device_class="other"))
+        self.wait(lambda: self.get("resourcequotas", "q")["status"].get("used"))
+        self.start(dra_node("new", A100, 4))
+        plain = citing("one") | {"schedulerName": None}
+        self.create(job("first", pod_spec=plain))
+        self.wait_running("first")
+        self.create(pod("bare", spec=plain))
+        self.assertIn("ResourceQuota q", self.wait_state("bare", "Waiting", "pods")["message"])
+        self.finish("first")
+        self.wait_running("bare")
+        self.create(job("second", pod_spec=plain))
+        self.assertEqual(self.wait_state("second", "Waiting")["reason"], "Quota")
+
+        for tried, expected in (
+            (job("a", pod_spec=citing("picky")), "does not read a claim's selectors"),
+            (pod("b", spec=citing("other")), "it is not planned"),
+            (job("c", pod_spec=citing("one"), gpus="1,2"), "cannot change the count"),
+        ):
+            create = ["create", "-n", self.namespace, "--dry-run=server", "-f-"]
+            told = self.command("kubectl", *create, stdin=json.dumps(tried), check=False)
+            self.assertIn(expected, told.stderr)
+
     def test_a_shared_claim_counts_once(self):
         self.start(dra_node("new", A100, 1))
         shared = citing("shared", "resourceClaimName")

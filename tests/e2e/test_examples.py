@@ -17,7 +17,11 @@ class ExampleTest(ClusterTest):
     def test_every_example_applies_without_a_warning_and_runs(self):
         nodes = [node(f"{name}-{n}", kind, 8) for name, (kind, _) in NODES.items() for n in "ab"]
         self.start(nodes, speedup=36000)
-        apply = ["apply", "-n", self.namespace, "-R", "-f", str(ROOT / "deploy/examples")]
+        apart = {"dra"}  # folders that need more of a cluster, and have tests of their own
+        files = [
+            f"-f{each}" for each in (ROOT / "deploy/examples").iterdir() if each.name not in apart
+        ]
+        apply = ["apply", "-n", self.namespace, "-R", *files]
         self.assertEqual(self.command("kubectl", *apply, user="tenant").stderr, "")
         for cron in self.api.items(self.path("cronjobs")):
             name = cron["metadata"]["name"]

@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: "GPU nodes that andreas keeps jobs off: {{ $value }}."
 
+      - alert: AndreasGpusOfferedTwice
+        expr: max by (cluster, job) (andreas_nodes_offered_twice) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A device plugin and a DRA driver both offer some nodes' GPUs, so two pods may get the same one.
+
       - alert: AndreasTelemetryDown
         expr: max by (cluster, job) (andreas_telemetry_up) == 0
         for: 15m

@@ -8,6 +8,7 @@
 struct gpu_claims {
     int count;
     bool takes_all; /* of its node's GPUs, whatever the count */
+    bool selective; /* a request has CEL selectors, which are not read */
     bool shared;    /* it names a claim, and so has the same GPUs as any other pod that does */
     struct resource_list by_entry; /* of spec.resourceClaims */
     struct resource_list by_class; /* of the claims that will be made for it */
@@ -45,8 +46,7 @@ struct requests requests_of_pod(const json_t *pod, const struct config *config);
 struct requests requests_copy(const struct requests *requests);
 void requests_clear(struct requests *requests);
 
-/* Adds so many GPUs that come through a claim. Returns what is known of all such of the resource.
- */
+/* Adds GPUs that come through a claim. Returns what is known of all such of the resource. */
 struct gpu_claims *requests_claim(struct requests *requests, const char *resource, int gpus);
 /* Adds the GPUs that another pod gets in that way. */
 void requests_copy_claims(struct requests *requests, const struct requests *from);
@@ -54,6 +54,10 @@ void requests_copy_claims(struct requests *requests, const struct requests *from
 static inline const struct gpu_claims *requests_claims(const struct requests *requests)
 {
     return requests->gpu_request_count ? requests->gpu_requests[0].claims : NULL;
+}
+static inline int requests_claimed(const struct requests *requests)
+{
+    return requests_claims(requests) ? requests_claims(requests)->count : 0;
 }
 /* Of any resource but CPU and memory, what its containers' own resources state. */
 int64_t requests_unclaimed(const struct requests *requests, const char *resource);

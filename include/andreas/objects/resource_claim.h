@@ -13,6 +13,7 @@ struct resource_claim {
     char *resource;                /* NULL if it is for no GPUs */
     int gpus;                      /* as allocated, else as requested */
     bool takes_all;                /* of a node's GPUs */
+    bool selective;                /* by CEL */
     struct resource_list by_class; /* the devices that a ResourceQuota is charged */
     char *first_user;              /* the name of the first pod that it is reserved for, or NULL */
 };

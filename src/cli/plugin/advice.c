@@ -137,6 +137,8 @@ static const struct {
     {"Room", "Lower the requests of that role, or let it use more nodes with its tolerations and "
              "nodeSelector."},
     {"Volume", "Create the claim, or see with `kubectl describe pvc` why it has no volume."},
+    {"ResourceClaim", "Create the claim or template that the message names, or make room under the "
+                      "quota. `kubectl get resourceclaims` lists the namespace's claims."},
     {"Group", "Create the remaining pods of its group, and remove any hold on them."},
     {"StopOverdue", "Find out what keeps its old pod from ending: a finalizer, or a process that "
                     "ignores signals."},
