@@ -51,6 +51,17 @@ void fields_fail(struct fields *fields, const char *key, const char *format, ...
     free(path);
 }
 
+const json_t *fields_texts_by_key(struct fields *fields, const char *key)
+{
+    struct fields mapping = fields_object(fields, key);
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)mapping.object, name, value)
+        if (!json_is_string(value))
+            fields_fail(&mapping, name, "must be text; put it in quotes");
+    return mapping.object;
+}
+
 const json_t *fields_raw(struct fields *fields, const char *key)
 {
     if (!is_known(fields, key)) {

@@ -14,8 +14,6 @@
 #include "andreas/objects/opt_in.h"
 #include "release_report.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 enum {
     MAX_ATTEMPTS = 5
 };

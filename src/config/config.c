@@ -160,17 +160,6 @@ static int64_t read_quantity(struct fields *fields, const char *key, int scale)
     return amount;
 }
 
-static const json_t *read_node_selector(struct fields *item)
-{
-    struct fields selector = fields_object(item, "nodeSelector");
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)selector.object, key, value)
-        if (!json_is_string(value))
-            fields_fail(&selector, key, "must be text; put it in quotes");
-    return selector.object;
-}
-
 static void add_rent(struct fields *item, struct config *config, const struct config_rent *rent)
 {
     for (size_t i = 0; i < config->rent_count; i++)
@@ -185,7 +174,8 @@ static void add_rent(struct fields *item, struct config *config, const struct co
 static void read_node_pool(struct fields *item, struct config *config)
 {
     const char *name = read_required(item, "name");
-    struct config_rent rent = {.node_selector = read_node_selector(item), .scaling_pool = -1};
+    struct config_rent rent = {.node_selector = fields_texts_by_key(item, "nodeSelector"),
+                               .scaling_pool = -1};
     if (!rent_terms_read(item, name, config->speedup, &rent.terms))
         fields_fail(item, "pricePerHour", "is required");
     rent.terms.replacement_s = DEFAULT_STARTUP_S / config->speedup;
@@ -214,7 +204,7 @@ static void read_pool(struct fields *item, struct config *config)
     read_period(item, "startupTime", 0.001, &pool->startup_s);
     pool->cpu_milli = read_quantity(item, "cpu", 1000);
     pool->memory_bytes = read_quantity(item, "memory", 1);
-    pool->node_selector = read_node_selector(item);
+    pool->node_selector = fields_texts_by_key(item, "nodeSelector");
     pool->taints = fields_raw(item, "taints");
     for (size_t i = 0, count = fields_count(item, "taints"); i < count; i++) {
         struct fields taint = fields_item(item, "taints", i);
@@ -243,7 +233,7 @@ static void read_fabric(struct fields *item, struct config *config)
 {
     struct config_fabric *entry = MEM_PUSH(config->fabrics, config->fabric_count);
     fields_text(item, "name", NULL);
-    entry->node_selector = read_node_selector(item);
+    entry->node_selector = fields_texts_by_key(item, "nodeSelector");
     fabric_read(item, &entry->fabric);
 }
 

@@ -248,16 +248,10 @@ static double read_time(struct fields *item, const char *key, const struct time_
 static void read_extent(struct fields *item, struct config_reservation *reservation)
 {
     read_counts(item, "gpus", &reservation->gpus);
-    struct fields selector = fields_object(item, "nodeSelector");
-    const char *key;
-    json_t *value;
-    json_object_foreach ((json_t *)selector.object, key, value)
-        if (!json_is_string(value))
-            fields_fail(&selector, key, "must be text; put it in quotes");
-    reservation->node_selector = selector.object;
-    if (selector.object && reservation->gpus.count)
+    const json_t *selector = reservation->node_selector = fields_texts_by_key(item, "nodeSelector");
+    if (selector && reservation->gpus.count)
         fields_fail(item, "nodeSelector", "give either this or gpus, not both");
-    if (!selector.object && !reservation->gpus.count)
+    if (!selector && !reservation->gpus.count)
         fields_fail(item, NULL, "needs gpus, like {A100: 16}, or a nodeSelector; {} is every node");
 }
 

@@ -10,8 +10,6 @@
 #include "andreas/objects/resource_claim.h"
 #include "kinds.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 enum {
     MAX_PODS = 100000
 };

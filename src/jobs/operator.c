@@ -11,8 +11,6 @@
 #include "kinds.h"
 #include "role_sets.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 struct operator_job {
     struct job job;
     struct role_sets sets;

@@ -11,9 +11,7 @@
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-
-#define HOUR_S 3600.0
-#define DAY_S 86400.0
+#include "andreas/base/timefmt.h"
 
 enum {
     WEEKDAY_OF_DAY_0 = 4, /* 1970 began on a Thursday */
@@ -147,7 +145,7 @@ static bool take_date(const char **at, int *day, const char **why)
         return false;
     int month = date.tm_mon;
     date.tm_year -= 1900;
-    *day = (int)(timegm(&date) / (time_t)DAY_S);
+    *day = (int)(timegm(&date) / (time_t)SECONDS_PER_DAY);
     if (date.tm_mon != month) { /* timegm turns 31 February into March */
         *why = "the calendar has no such day";
         return false;
@@ -205,8 +203,9 @@ static bool take_clock(const char **at, double *seconds, const char **why)
     if (!has_minutes && !twelve_hour)
         return false;
     double time_s =
-        (twelve_hour ? hour % 12 + 12 * afternoon : hour) * HOUR_S + minute * 60 + second;
-    if (minute > 59 || second > 59 || time_s > DAY_S || (twelve_hour && (hour < 1 || hour > 12))) {
+        (twelve_hour ? hour % 12 + 12 * afternoon : hour) * SECONDS_PER_HOUR + minute * 60 + second;
+    if (minute > 59 || second > 59 || time_s > SECONDS_PER_DAY ||
+        (twelve_hour && (hour < 1 || hour > 12))) {
         *why = "a day has no such time";
         return false;
     }
@@ -220,9 +219,9 @@ static bool take_time(const char **at, double *seconds, const char **why)
     const char *text = *at;
     take_word(&text, "at");
     if (take_word(&text, "noon"))
-        *seconds = DAY_S / 2;
+        *seconds = SECONDS_PER_DAY / 2;
     else if (take_word(&text, "midnight"))
-        *seconds = DAY_S;
+        *seconds = SECONDS_PER_DAY;
     else if (!take_clock(&text, seconds, why))
         return false;
     *at = text;
@@ -234,7 +233,7 @@ static bool read_offset(const char *text, double *offset_s)
 {
     int hours = 0, minutes = 0;
     if (take_word(&text, "aoe")) {
-        *offset_s = -12 * HOUR_S;
+        *offset_s = -12 * SECONDS_PER_HOUR;
         return !*text;
     }
     bool named = take_word(&text, "utc") || take_word(&text, "gmt") || take_word(&text, "z");
@@ -251,7 +250,7 @@ static bool read_offset(const char *text, double *offset_s)
                (take_char(&text, ':') && !take_digits(&text, 2, 2, &minutes))) {
         return false;
     }
-    *offset_s = (behind ? -1 : 1) * (hours * HOUR_S + minutes * 60);
+    *offset_s = (behind ? -1 : 1) * (hours * SECONDS_PER_HOUR + minutes * 60);
     return !*text && hours <= 14 && minutes <= 59;
 }
 
@@ -269,7 +268,7 @@ static bool read_zone(const char *text, struct deadline *out, const char **why)
 
 static bool read_day_and_time(const char *text, struct deadline *out, const char **why)
 {
-    *out = (struct deadline){.kind = DEADLINE_NEXT_TIME, .seconds = DAY_S};
+    *out = (struct deadline){.kind = DEADLINE_NEXT_TIME, .seconds = SECONDS_PER_DAY};
     take_word(&text, "by");
     bool has_day = take_day(&text, out, why), has_time = take_time(&text, &out->seconds, why);
     if (has_time && !has_day)
@@ -306,7 +305,7 @@ void deadline_clear(struct deadline *deadline)
 static double time_on(const struct deadline *deadline, const struct time_zone *zone, int day,
                       double created_s)
 {
-    double clock_s = day * DAY_S + deadline->seconds;
+    double clock_s = day * SECONDS_PER_DAY + deadline->seconds;
     return deadline->has_offset ? clock_s - deadline->offset_s
                                 : time_zone_instant_s(zone, clock_s, created_s);
 }
@@ -326,7 +325,7 @@ double deadline_time_s(const struct deadline *deadline, double created_s,
 
     double offset_s = deadline->has_offset ? deadline->offset_s
                                            : (double)time_zone_clock(zone, created_s).tm_gmtoff;
-    int day = (int)floor((created_s + offset_s) / DAY_S);
+    int day = (int)floor((created_s + offset_s) / SECONDS_PER_DAY);
     if (deadline->kind == DEADLINE_DAYS_AHEAD)
         return time_on(deadline, zone, day + deadline->day, created_s);
     bool weekly = deadline->kind == DEADLINE_NEXT_WEEKDAY;

@@ -4,7 +4,6 @@
 
 #include "andreas/base/json.h"
 
-#define ANNOTATIONS "metadata.annotations"
 #define JOB_ANNOTATIONS "spec.jobTemplate." ANNOTATIONS
 
 void cron_job_pass_on(json_t *cron_job)

@@ -8,7 +8,6 @@
 #include "andreas/base/text.h"
 #include "andreas/objects/job_spec.h"
 
-#define ANNOTATIONS "metadata.annotations"
 #define KEY(name) ANNOTATION_PREFIX name
 
 enum {

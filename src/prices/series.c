@@ -6,9 +6,9 @@
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/base/timefmt.h"
 #include "columns.h"
 
-#define DAY_S 86400.0
 #define CENTRAL_EUROPE "Europe/Brussels"
 /* Prices with no unit that are mostly above this could as well be per MWh, or in cents. */
 #define PLAUSIBLE_PER_KWH 1.0
@@ -188,7 +188,7 @@ static enum status read_samples(const struct series_reader *reader, enum date_or
 static bool is_unbroken(const struct samples *samples)
 {
     for (size_t i = 1; i < samples->count; i++)
-        if (samples->items[i].start_s - samples->items[i - 1].start_s > DAY_S / 2)
+        if (samples->items[i].start_s - samples->items[i - 1].start_s > SECONDS_PER_DAY / 2)
             return false;
     return true;
 }
@@ -362,10 +362,10 @@ void series_clear(struct series *series)
 struct series_point series_at(const struct series *series, double time_s)
 {
     const struct tariff *values = &series->values;
-    bool repeats = series->end_s - values->steps[0].start_s >= DAY_S;
+    bool repeats = series->end_s - values->steps[0].start_s >= SECONDS_PER_DAY;
     double shift_s = 0;
     if (repeats && time_s >= series->end_s)
-        shift_s = (floor((time_s - series->end_s) / DAY_S) + 1) * DAY_S;
+        shift_s = (floor((time_s - series->end_s) / SECONDS_PER_DAY) + 1) * SECONDS_PER_DAY;
     size_t step = tariff_step_at(values, time_s - shift_s);
     double until_s = step + 1 < values->count ? values->steps[step + 1].start_s
                      : repeats                ? series->end_s

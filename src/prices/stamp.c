@@ -8,8 +8,8 @@
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/base/timefmt.h"
 
-#define DAY_S 86400.0
 #define DIGITS "0123456789"
 
 static const char *skip(const char *text, const char *characters)
@@ -116,7 +116,7 @@ static const char *read_clock(const char *text, bool needs_minutes, double *seco
     if (end)
         hour = hour % 12 + (tolower((unsigned char)*half) == 'p' ? 12 : 0);
     *seconds = (double)(hour * 3600 + minute * 60 + second) + fraction;
-    return *seconds > DAY_S ? NULL : end ? end : text;
+    return *seconds > SECONDS_PER_DAY ? NULL : end ? end : text;
 }
 
 /* +1, +01:00 or -0500. Returns the text as it is if it starts with no offset. */
@@ -164,7 +164,7 @@ static const char *read_zone(const char *text, struct stamp_zone *zone)
 static bool names_zone(const char *text, const struct time_zone *zone, double wall_s)
 {
     for (int season = 0; season < 4; season++)
-        if (text_equal(text, time_zone_clock(zone, wall_s + season * 91 * DAY_S).tm_zone))
+        if (text_equal(text, time_zone_clock(zone, wall_s + season * 91 * SECONDS_PER_DAY).tm_zone))
             return true;
     return text_equal(text, time_zone_name(zone));
 }
@@ -202,7 +202,7 @@ bool stamp_parse(const char *text, enum date_order order, struct stamp *out)
             return false;
         out->wall_s += seconds;
         out->has_clock = true;
-        out->is_24_00 = seconds == DAY_S;
+        out->is_24_00 = seconds == SECONDS_PER_DAY;
         text = read_zone(text, &out->zone);
     }
     /* "-15:00" right after a time is a bad offset; an interval has a space or a date there. */
@@ -222,9 +222,10 @@ bool stamp_parse_number(const char *text, double step_s, struct stamp *out)
     if (number >= 1e9 && number < 7e9)
         *out = (struct stamp){number, {ZONE_FIXED, 0}, .has_clock = true};
     else if (number >= 36526 && number < 73051) /* the years 2000 to 2099 */
-        *out = (struct stamp){round((number - spreadsheet_days_at_1970) * DAY_S / step_s) * step_s,
-                              {ZONE_UNSTATED, 0},
-                              .has_clock = number != floor(number)};
+        *out = (struct stamp){
+            round((number - spreadsheet_days_at_1970) * SECONDS_PER_DAY / step_s) * step_s,
+            {ZONE_UNSTATED, 0},
+            .has_clock = number != floor(number)};
     else
         return false;
     return true;
@@ -239,7 +240,7 @@ bool stamp_parse_clock(const char *text, struct stamp *out)
         !(text = read_clock(text, !has_dash, &out->wall_s)))
         return false;
     out->is_range = *text;
-    out->is_24_00 = out->wall_s == DAY_S;
+    out->is_24_00 = out->wall_s == SECONDS_PER_DAY;
     return !*text || starts_interval_end(skip(text, " "));
 }
 
@@ -263,7 +264,8 @@ static double offset_at(double unix_s, const struct time_zone *zone)
 
 size_t stamp_instants(double wall_s, const struct time_zone *zone, double out[2])
 {
-    double before = offset_at(wall_s - DAY_S, zone), after = offset_at(wall_s + DAY_S, zone);
+    double before = offset_at(wall_s - SECONDS_PER_DAY, zone),
+           after = offset_at(wall_s + SECONDS_PER_DAY, zone);
     size_t count = 0;
     if (before == after || offset_at(wall_s - before, zone) == before)
         out[count++] = wall_s - before;

@@ -6,9 +6,9 @@
 
 #include "andreas/base/mem.h"
 #include "andreas/base/rng.h"
+#include "andreas/base/timefmt.h"
 #include "andreas/model/fabric.h"
 
-#define DAY_S 86400.0
 #define STARTUP_S 300
 #define LINGER_S 600
 #define SPOT_PRICE_SHARE (1.0 / 3)
@@ -294,9 +294,11 @@ static void add_tariff(struct generator *g)
     double last_s = 0;
     for (size_t j = 0; j < instance->job_count; j++)
         last_s = fmax(last_s, instance->jobs[j].spec.deadline_s);
-    for (int day = 0; day < MOST_TARIFF_DAYS && day * DAY_S < last_s + 2 * DAY_S; day++)
+    for (int day = 0;
+         day < MOST_TARIFF_DAYS && day * SECONDS_PER_DAY < last_s + 2 * SECONDS_PER_DAY; day++)
         for (size_t i = day > 0; i < COUNT_OF(hours_and_prices); i++)
-            tariff_add(&instance->tariff, day * DAY_S + hours_and_prices[i][0] * SECONDS_PER_HOUR,
+            tariff_add(&instance->tariff,
+                       day * SECONDS_PER_DAY + hours_and_prices[i][0] * SECONDS_PER_HOUR,
                        hours_and_prices[i][1]);
 }
 

@@ -11,8 +11,6 @@
 #include "andreas/base/text.h"
 #include "andreas/base/timefmt.h"
 
-#define DAY_S 86400.0
-
 static void set_text(struct fields *fields, const char *key, const char *text, char *out,
                      size_t size)
 {
@@ -116,11 +114,12 @@ void telemetry_options_read(struct fields *health, const char *config_dir,
     read_prometheus(health, config_dir, out);
     read_duration(health, "interval", 0.1, 300, &out->interval_s);
     out->stale_s = fmax(180, 2 * out->interval_s);
-    read_duration(health, "staleAfter", 2 * out->interval_s, DAY_S, &out->stale_s);
-    read_duration(health, "window", 1, DAY_S, &out->window_s);
-    read_duration(health, "quarantineTime", 1, 30 * DAY_S, &out->rules.quarantine_s);
-    out->history_s = out->rules.quarantine_s + 3 * DAY_S;
-    read_duration(health, "history", out->rules.quarantine_s, 60 * DAY_S, &out->history_s);
+    read_duration(health, "staleAfter", 2 * out->interval_s, SECONDS_PER_DAY, &out->stale_s);
+    read_duration(health, "window", 1, SECONDS_PER_DAY, &out->window_s);
+    read_duration(health, "quarantineTime", 1, 30 * SECONDS_PER_DAY, &out->rules.quarantine_s);
+    out->history_s = out->rules.quarantine_s + 3 * SECONDS_PER_DAY;
+    read_duration(health, "history", out->rules.quarantine_s, 60 * SECONDS_PER_DAY,
+                  &out->history_s);
     fields_number(health, "maxQuarantinedShare", 0, 1, &out->max_quarantined_share);
     read_fatal_xids(health, &out->rules);
     fields_done(health);

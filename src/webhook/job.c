@@ -15,8 +15,6 @@
 #include "ownership.h"
 #include "rendezvous.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 static enum status misfit(const struct job *job, struct error *err)
 {
     const struct job_annotations *annotations = &job->spec->annotations;

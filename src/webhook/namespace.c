@@ -9,8 +9,6 @@
 #include "andreas/jobs/job.h"
 #include "annotations.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 enum {
     LOOKUP_TIMEOUT_S = 2
 };

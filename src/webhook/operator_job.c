@@ -8,8 +8,6 @@
 #include "andreas/jobs/train_job.h"
 #include "annotations.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 enum {
     LOOKUP_TIMEOUT_S = 2
 };

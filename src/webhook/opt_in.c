@@ -6,8 +6,6 @@
 #include "namespace.h"
 #include "operator_job.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 static void name_andreas(json_t *pod)
 {
     json_put(pod, "metadata.labels", MANAGED_LABEL, json_string("true"));

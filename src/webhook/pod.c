@@ -14,8 +14,6 @@
 #include "namespace.h"
 #include "opt_in.h"
 
-#define ANNOTATIONS "metadata.annotations"
-
 /* It goes first, so that the user's own variables can refer to it. Takes the value. */
 static void offer_variable(json_t *container, const char *name, json_t *value)
 {

@@ -3,10 +3,9 @@
 
 #include <glib.h>
 
+#include "andreas/base/timefmt.h"
 #include "andreas/history/deadline_rule.h"
 #include "fuzz/fuzz.h"
-
-#define DAY_S 86400.0
 
 /* Just before the clocks of Rome go forward in 2031, and in the hour that they show twice. */
 static const double creations_s[] = {1932595200, 1950741000};
@@ -20,11 +19,11 @@ static void check_deadline(const char *text, const struct time_zone *zone)
     for (size_t i = 0; i < COUNT_OF(creations_s); i++) {
         double created_s = creations_s[i], time_s = deadline_time_s(&deadline, created_s, zone);
         REQUIRE(deadline.kind == DEADLINE_NONE ? time_s == INFINITY : isfinite(time_s));
-        REQUIRE(deadline_time_s(&deadline, created_s + DAY_S / 2, zone) >= time_s);
+        REQUIRE(deadline_time_s(&deadline, created_s + SECONDS_PER_DAY / 2, zone) >= time_s);
         if (deadline.kind == DEADLINE_NEXT_TIME || deadline.kind == DEADLINE_NEXT_WEEKDAY)
             REQUIRE(time_s > created_s &&
-                    time_s <=
-                        created_s + (deadline.kind == DEADLINE_NEXT_TIME ? 1.1 : 7.1) * DAY_S);
+                    time_s <= created_s + (deadline.kind == DEADLINE_NEXT_TIME ? 1.1 : 7.1) *
+                                              SECONDS_PER_DAY);
     }
     deadline_clear(&deadline);
 }

@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "andreas/base/json.h"
+#include "andreas/base/timefmt.h"
 #include "andreas/base/yaml.h"
 #include "andreas/prices/prices.h"
 #include "andreas/prices/series.h"
 #include "fuzz/fuzz.h"
 
-#define DAY_S 86400.0
 #define CLOCKS_CHANGE_S 1774746000.0 /* 29 March 2026 in Europe */
 
 static void check_steps(const struct tariff *tariff)
@@ -31,7 +31,7 @@ static void check_file(const char *bytes, size_t size, const struct time_zone *z
         return;
     }
     check_steps(&series.values);
-    double time_s = series.end_s - DAY_S;
+    double time_s = series.end_s - SECONDS_PER_DAY;
     for (int i = 0; i < 50 && isfinite(time_s); i++) {
         struct series_point point = series_at(&series, time_s);
         REQUIRE(isfinite(point.value) && point.until_s > time_s);
@@ -57,7 +57,8 @@ static void check_section(const char *bytes, size_t size)
         fields_done(&energy);
         if (!err.text[0]) {
             struct tariff tariff = {0};
-            prices_tariff(prices, CLOCKS_CHANGE_S - DAY_S, CLOCKS_CHANGE_S + DAY_S, &tariff);
+            prices_tariff(prices, CLOCKS_CHANGE_S - SECONDS_PER_DAY,
+                          CLOCKS_CHANGE_S + SECONDS_PER_DAY, &tariff);
             check_steps(&tariff);
             tariff_clear(&tariff);
         }

@@ -12,6 +12,8 @@
 
 #include "andreas/base/error.h"
 
+#define HOUR 3600.0
+
 void check_near(double actual, double expected, double tolerance, const char *file, int line);
 void check_contains(const char *text, const char *part, const char *file, int line);
 void check_ok(enum status status, const struct error *err, const char *file, int line);

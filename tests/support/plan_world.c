@@ -34,6 +34,18 @@ void world_clear(struct world *world)
     tariff_clear(&world->tariff);
 }
 
+int world_set_up(void **world)
+{
+    world_init(*world);
+    return 0;
+}
+
+int world_tear_down(void **world)
+{
+    world_clear(*world);
+    return 0;
+}
+
 struct snapshot_node *world_node(struct world *world, int type, int gpus)
 {
     size_t n = world->snap.node_count++;

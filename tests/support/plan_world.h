@@ -2,8 +2,8 @@
 #pragma once
 
 #include "andreas/planner/plan.h"
+#include "check.h"
 
-#define HOUR 3600.0
 #define WORLD_NOW_S 1.8e9
 
 enum {
@@ -42,6 +42,11 @@ struct world {
 /* Two GPU types, 0.2 a kWh, a PUE of 1, and the horizon policy. */
 void world_init(struct world *world);
 void world_clear(struct world *world);
+/* The same around a cmocka test. */
+int world_set_up(void **world);
+int world_tear_down(void **world);
+#define WORLD_TEST(name, world)                                                                    \
+    cmocka_unit_test_prestate_setup_teardown(name, world_set_up, world_tear_down, world)
 
 /* Draws 400 W plus 200 W a GPU. */
 struct snapshot_node *world_node(struct world *world, int type, int gpus);

@@ -3,8 +3,6 @@
 #include "andreas/model/cost.h"
 #include "support/check.h"
 
-#define HOUR 3600.0
-
 static const struct power_curve line = {.base_watts = 400, .gpu_watts = 100};
 
 static void the_first_busy_gpu_wakes_the_node(void **state)

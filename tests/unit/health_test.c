@@ -1,8 +1,7 @@
 #include "andreas/base/mem.h"
+#include "andreas/base/timefmt.h"
 #include "andreas/model/health_metrics.h"
 #include "support/check.h"
-
-#define DAY_S 86400.0
 
 static void conditions_follow_each_monitors_polarity(void **state)
 {
@@ -86,11 +85,12 @@ static void the_cap_keeps_the_earliest_faults(void **state)
 static void the_risk_of_a_relapse_fades(void **state)
 {
     (void)state;
-    struct health_verdict verdict = {.fault_s = 1, .recovered_s = DAY_S};
-    double fresh = health_verdict_faults_per_s(&verdict, DAY_S);
+    struct health_verdict verdict = {.fault_s = 1, .recovered_s = SECONDS_PER_DAY};
+    double fresh = health_verdict_faults_per_s(&verdict, SECONDS_PER_DAY);
     assert_true(fresh > 20 * HEALTH_USUAL_FAULTS_PER_S);
     assert_true(health_verdict_faults_per_s(&verdict, 2) == fresh);
-    assert_true(health_verdict_faults_per_s(&verdict, 15 * DAY_S) < HEALTH_USUAL_FAULTS_PER_S / 10);
+    assert_true(health_verdict_faults_per_s(&verdict, 15 * SECONDS_PER_DAY) <
+                HEALTH_USUAL_FAULTS_PER_S / 10);
 }
 
 struct step {

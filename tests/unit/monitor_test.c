@@ -10,7 +10,6 @@
 #include "andreas/telemetry/poll.h"
 #include "support/check.h"
 
-#define DAY_S 86400.0
 #define WRONG "{\"version\":1,\"gpus\":[{\"failure\":\"wrong\"}]}"
 #define RIGHT "{\"version\":1,\"gpus\":[{\"tflops\":99}]}"
 
@@ -153,13 +152,13 @@ static void a_cleared_condition_leaves_a_risk_for_a_while(void **state)
     put_node("a", "uid-a", "True");
     assert_int_equal(check().verdict.state, HEALTH_QUARANTINED);
     restart();
-    world.now_s += 30 * DAY_S;
+    world.now_s += 30 * SECONDS_PER_DAY;
     put_node("a", "uid-a", "False");
     assert_true(risk() == health_extra_faults_per_s(0));
     restart();
-    world.now_s += DAY_S;
-    assert_true(risk() == health_extra_faults_per_s(DAY_S));
-    world.now_s += 30 * DAY_S;
+    world.now_s += SECONDS_PER_DAY;
+    assert_true(risk() == health_extra_faults_per_s(SECONDS_PER_DAY));
+    world.now_s += 30 * SECONDS_PER_DAY;
     assert_true(risk() == 0);
     assert_string_equal(buf_string(&world.told), "a GPUQuarantined;a GPURecovered;");
 }
@@ -170,7 +169,7 @@ static void a_quarantine_outlasts_a_restart_in_an_outage_until_it_lapses(void **
     poll("0", "79");
     assert_int_equal(check().verdict.state, HEALTH_QUARANTINED);
     restart();
-    world.now_s += DAY_S - 1;
+    world.now_s += SECONDS_PER_DAY - 1;
     assert_contains(check().verdict.reason.text, "XID 79");
     world.now_s += 2;
     assert_int_equal(check().verdict.state, HEALTH_UNKNOWN);
@@ -221,7 +220,7 @@ static void a_new_node_inherits_nothing_from_its_name(void **state)
     cache_list_end(world.cache, KIND_NODE);
     assert_true(check().speed == 1);
     assert_int_equal(map_count(&world.histories.nodes), 3);
-    world.now_s += 2 * DAY_S;
+    world.now_s += 2 * SECONDS_PER_DAY;
     check();
     assert_int_equal(map_count(&world.histories.nodes), 1);
 }

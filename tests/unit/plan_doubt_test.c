@@ -6,20 +6,6 @@
 static struct world world;
 static struct world *const w = &world;
 
-static int set_up(void **state)
-{
-    (void)state;
-    world_init(w);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    world_clear(w);
-    return 0;
-}
-
 static void start_again(int gpus)
 {
     world_clear(w);
@@ -236,7 +222,7 @@ static void a_backlog_puts_starvation_off_but_not_for_ever(void **state)
     assert_in_range(started_s, 6 * HOUR, 7 * HOUR);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) WORLD_TEST(name, w)
 
 int main(void)
 {

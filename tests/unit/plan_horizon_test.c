@@ -8,20 +8,6 @@
 static struct world world;
 static struct world *const w = &world;
 
-static int set_up(void **state)
-{
-    (void)state;
-    world_init(w);
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    world_clear(w);
-    return 0;
-}
-
 static double from_now(double time_s)
 {
     return time_s - w->request.now_s;
@@ -401,7 +387,7 @@ static void a_plan_survives_renumbered_nodes(void **state)
     assert_string_equal(w->nodes[world_plan(w)->nodes[0]].spec.name, name);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) WORLD_TEST(name, w)
 
 int main(void)
 {

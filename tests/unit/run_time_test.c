@@ -7,8 +7,6 @@
 #include "andreas/base/rng.h"
 #include "support/check.h"
 
-#define HOUR 3600.0
-
 static struct run_time_record records[1000];
 static size_t count;
 

@@ -7,7 +7,6 @@
 
 #include "andreas/base/mem.h"
 
-#define HOUR 3600.0
 #define HELD "andreas_finish_bounds_total{result=\"held\"}"
 #define EXCEEDED "andreas_finish_bounds_total{result=\"exceeded\"}"
 

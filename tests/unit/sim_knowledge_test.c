@@ -6,8 +6,6 @@
 #include "andreas/sim/sim.h"
 #include "support/check.h"
 
-#define HOUR 3600.0
-
 /* Job j comes every two hours, is due in 40, and takes half of its one epoch of an hour. Each finds
  * a GPU. Power is dear for the first 30 hours. */
 static struct instance instance_of(int jobs, const char *keys)

@@ -6,7 +6,6 @@
 #include "andreas/controller/snapshot.h"
 #include "andreas/model/lanes.h"
 
-#define HOUR 3600.0
 #define V100 "Tesla-V100"
 #define T4 "Tesla-T4"
 #define POD_SPEC                                                                                   \

@@ -45,6 +45,8 @@ bool fields_duration(struct fields *fields, const char *key, double *seconds);
 const char *fields_text(struct fields *fields, const char *key, const char *fallback);
 /* An element of a list of strings; "" after an error. */
 const char *fields_text_item(struct fields *fields, const char *key, size_t index);
+/* A mapping of strings, such as labels, or NULL. */
+const json_t *fields_texts_by_key(struct fields *fields, const char *key);
 /* The value as it is, or NULL. */
 const json_t *fields_raw(struct fields *fields, const char *key);
 

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+#define SECONDS_PER_HOUR 3600.0
+#define SECONDS_PER_DAY 86400.0
+
 /* Returned by value, so that it can be used inside one call: puts(timefmt_utc(t).text). */
 struct time_text {
     char text[40];

@@ -2,13 +2,12 @@
  * and a new term of the cost is added here. It allocates nothing. */
 #pragma once
 
+#include "andreas/base/timefmt.h"
 #include "andreas/model/duration.h"
 #include "andreas/model/power.h"
 #include "andreas/model/tariff.h"
 
 #define JOULES_PER_KWH 3.6e6
-#define SECONDS_PER_HOUR 3600.0
-#define SECONDS_PER_DAY 86400.0
 
 struct energy_prices {
     const struct tariff *tariff;

@@ -9,6 +9,7 @@
 #include "andreas/config/config.h"
 
 #define SCHEDULER_NAME "andreas"
+#define ANNOTATIONS "metadata.annotations"
 
 enum object_kind {
     KIND_NODE,

@@ -10,7 +10,7 @@
 #include "andreas/cache/watch.h"
 #include "columns.h"
 #include "job_change.h"
-#include "nodes.h"
+#include "summary_reader.h"
 
 struct editing {
     struct session *session;
@@ -259,7 +259,7 @@ static enum status read_clock(struct session *session, struct deadline *parsed,
     bool needs_zone = parsed->kind != DEADLINE_NONE && parsed->kind != DEADLINE_INSTANT &&
                       parsed->kind != DEADLINE_DURATION && !parsed->has_offset && !parsed->zone;
     json_t *summary = NULL;
-    nodes_read(session, &summary, &(struct error){0});
+    summary_read_nodes(session, &summary, &(struct error){0});
     const char *name = json_text_at(summary, SUMMARY_ZONE_KEY);
     *zone = !needs_zone ? time_zone_new("UTC") : name ? time_zone_new(name) : NULL;
     if (parsed->kind == DEADLINE_DURATION)

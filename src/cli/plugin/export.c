@@ -13,7 +13,7 @@
 #include "andreas/objects/signed.h"
 #include "andreas/sim/instance.h"
 #include "columns.h"
-#include "nodes.h"
+#include "summary_reader.h"
 
 #define CONFIG_FILE "config.yaml"
 
@@ -199,16 +199,17 @@ static void add_health(struct session *session, struct cache *cache)
 {
     json_t *summary, *row;
     size_t index;
-    nodes_read(session, &summary, &(struct error){0});
+    summary_read_nodes(session, &summary, &(struct error){0});
     const json_t *type_powers = json_at(summary, SUMMARY_TYPE_POWER_KEY);
     json_array_foreach (json_at(summary, "nodes"), index, row) {
-        struct node_health health = {.speed = nodes_number(row, SUMMARY_SPEED),
-                                     .power = nodes_number(row, SUMMARY_POWER),
+        struct node_health health = {.speed = summary_cell_number(row, SUMMARY_SPEED),
+                                     .power = summary_cell_number(row, SUMMARY_POWER),
                                      .type_power = json_number_value(json_object_get(
-                                         type_powers, nodes_text(row, SUMMARY_TYPE)))};
-        if (strcmp(nodes_text(row, SUMMARY_HEALTH), health_state_name(HEALTH_QUARANTINED)) == 0)
+                                         type_powers, summary_cell_text(row, SUMMARY_TYPE)))};
+        if (strcmp(summary_cell_text(row, SUMMARY_HEALTH), health_state_name(HEALTH_QUARANTINED)) ==
+            0)
             health.verdict.state = HEALTH_QUARANTINED;
-        cache_set_node_health(cache, nodes_text(row, SUMMARY_NAME), &health);
+        cache_set_node_health(cache, summary_cell_text(row, SUMMARY_NAME), &health);
     }
     json_decref(summary);
 }

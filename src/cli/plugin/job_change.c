@@ -6,7 +6,6 @@
 #include "andreas/base/text.h"
 #include "columns.h"
 
-#define ANNOTATIONS "metadata.annotations"
 #define HOLD ANNOTATION_PREFIX "hold"
 #define START ANNOTATION_PREFIX "start"
 #define DEADLINE ANNOTATION_PREFIX "deadline"

@@ -5,37 +5,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "columns.h"
-#include "nodes.h"
-
-enum status nodes_read(struct session *session, json_t **summary, struct error *err)
-{
-    json_t *config_map = NULL;
-    enum status status = session_read_own(session, SUMMARY_SUFFIX, &config_map, err);
-    const char *text = json_text_of(json_at(config_map, "data"), SUMMARY_KEY);
-    *summary = text ? json_loads(text, 0, NULL) : NULL;
-    if (status == STATUS_OK && !*summary)
-        status = error_set(err, STATUS_NOT_FOUND,
-                           "andreas has published no summary of the nodes: it has not started yet, "
-                           "or runs with --dry-run");
-    else if (status == STATUS_OK && json_int_at(*summary, "version", 0) != SUMMARY_VERSION)
-        status = error_set(err, STATUS_INVALID,
-                           "the summary of the nodes needs a later release of this plugin");
-    else if (status == STATUS_OK)
-        json_object_set(*summary, SUMMARY_TIME_KEY, json_at(config_map, "data." SUMMARY_TIME_KEY));
-    json_decref(config_map);
-    return status;
-}
-
-const char *nodes_text(const json_t *row, enum summary_column column)
-{
-    const char *text = json_string_value(json_array_get(row, column));
-    return text ? text : "";
-}
-
-double nodes_number(const json_t *row, enum summary_column column)
-{
-    return json_number_value(json_array_get(row, column));
-}
+#include "summary_reader.h"
 
 static json_t *rows_to_json(const json_t *rows, const char *first_key)
 {
@@ -56,7 +26,7 @@ static json_t *rows_to_json(const json_t *rows, const char *first_key)
 static void add_figures(struct columns *table, const json_t *row)
 {
     for (enum summary_column column = SUMMARY_GPUS; column <= SUMMARY_WATTS; column++)
-        columns_add(table, "%.0f", nodes_number(row, column));
+        columns_add(table, "%.0f", summary_cell_number(row, column));
 }
 
 static void print_nodes(const json_t *rows, bool titles, bool wide)
@@ -70,15 +40,15 @@ static void print_nodes(const json_t *rows, bool titles, bool wide)
     size_t index;
     const json_t *row;
     json_array_foreach (rows, index, row) {
-        columns_add(&table, "%s", nodes_text(row, SUMMARY_NAME));
-        columns_add(&table, "%s", nodes_text(row, SUMMARY_TYPE));
+        columns_add(&table, "%s", summary_cell_text(row, SUMMARY_NAME));
+        columns_add(&table, "%s", summary_cell_text(row, SUMMARY_TYPE));
         add_figures(&table, row);
-        columns_add(&table, "%s", nodes_text(row, SUMMARY_STATE));
-        columns_add(&table, "%s", nodes_text(row, SUMMARY_HEALTH));
+        columns_add(&table, "%s", summary_cell_text(row, SUMMARY_STATE));
+        columns_add(&table, "%s", summary_cell_text(row, SUMMARY_HEALTH));
         if (wide) {
-            columns_add(&table, "%.2f", nodes_number(row, SUMMARY_SPEED));
-            columns_add(&table, "%.2f", nodes_number(row, SUMMARY_POWER));
-            columns_add(&table, "%s", nodes_text(row, SUMMARY_REASON));
+            columns_add(&table, "%.2f", summary_cell_number(row, SUMMARY_SPEED));
+            columns_add(&table, "%.2f", summary_cell_number(row, SUMMARY_POWER));
+            columns_add(&table, "%s", summary_cell_text(row, SUMMARY_REASON));
         }
         columns_end_row(&table);
     }
@@ -93,8 +63,8 @@ static void print_types(const json_t *summary)
     size_t index;
     const json_t *row;
     json_array_foreach (json_at(summary, "types"), index, row) {
-        columns_add(&table, "%s", nodes_text(row, SUMMARY_TYPE));
-        columns_add(&table, "%.0f", nodes_number(row, SUMMARY_NAME));
+        columns_add(&table, "%s", summary_cell_text(row, SUMMARY_TYPE));
+        columns_add(&table, "%.0f", summary_cell_number(row, SUMMARY_NAME));
         add_figures(&table, row);
         columns_end_row(&table);
     }
@@ -109,9 +79,9 @@ static json_t *select_rows(const json_t *rows, const struct names *wanted)
     json_t *chosen = json_array(), *row;
     size_t index;
     json_array_foreach (rows, index, row) {
-        bool matches = !wanted->count || names_count(wanted, nodes_text(row, SUMMARY_NAME));
+        bool matches = !wanted->count || names_count(wanted, summary_cell_text(row, SUMMARY_NAME));
         for (size_t i = 0; i < wanted->count; i++)
-            matches |= strcasecmp(wanted->items[i], nodes_text(row, SUMMARY_TYPE)) == 0;
+            matches |= strcasecmp(wanted->items[i], summary_cell_text(row, SUMMARY_TYPE)) == 0;
         if (matches)
             json_array_append(chosen, row);
     }
@@ -144,7 +114,7 @@ static enum status run(struct session *session, struct error *err)
     json_t *summary = NULL;
     enum status status = session_connect(session, err);
     if (status == STATUS_OK)
-        status = nodes_read(session, &summary, err);
+        status = summary_read_nodes(session, &summary, err);
     json_t *rows = select_rows(json_at(summary, "nodes"), &session->operands);
     if (status == STATUS_OK && session->operands.count && !json_array_size(rows))
         status = error_set(err, STATUS_NOT_FOUND, "no GPU node has the name or type \"%s\"",

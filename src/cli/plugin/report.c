@@ -7,14 +7,13 @@
 #include "andreas/base/csv.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/base/timefmt.h"
 #include "andreas/cache/watch.h"
 #include "andreas/objects/ledger.h"
 #include "chargeback.h"
 #include "columns.h"
 #include "overdue.h"
 #include "session.h"
-
-#define DAY_S 86400.0
 
 enum {
     DEFAULT_DAYS = 30,
@@ -211,8 +210,8 @@ static bool read_day(const char *text, double today_s, double *day_s)
     bool known = timefmt_parse_time(midnight, day_s) || timefmt_parse_time(text, day_s);
     free(midnight);
     if (!known && (known = timefmt_parse_duration(text, &ago_s)))
-        *day_s = fmax(today_s - fmax(ceil(ago_s / DAY_S) - 1, 0) * DAY_S, 0);
-    *day_s = floor(*day_s / DAY_S) * DAY_S;
+        *day_s = fmax(today_s - fmax(ceil(ago_s / SECONDS_PER_DAY) - 1, 0) * SECONDS_PER_DAY, 0);
+    *day_s = floor(*day_s / SECONDS_PER_DAY) * SECONDS_PER_DAY;
     return known;
 }
 
@@ -220,10 +219,10 @@ static enum status read_period(struct session *session, struct ledger_report *re
                                struct error *err)
 {
     const char *since = session->values[OPT_SINCE], *until = session->values[OPT_UNTIL];
-    double today_s = report->last_s = floor(report->now_s / DAY_S) * DAY_S;
+    double today_s = report->last_s = floor(report->now_s / SECONDS_PER_DAY) * SECONDS_PER_DAY;
     if (until && !read_day(until, today_s, &report->last_s))
         return session_misuse(session, err, "--until: \"%s\" is not a date like 2026-03-31", until);
-    report->first_s = report->last_s - (DEFAULT_DAYS - 1) * DAY_S;
+    report->first_s = report->last_s - (DEFAULT_DAYS - 1) * SECONDS_PER_DAY;
     if (since && !read_day(since, today_s, &report->first_s))
         return session_misuse(session, err,
                               "--since: \"%s\" is not a date like 2026-03-01 or a duration like 7d",
@@ -232,7 +231,7 @@ static enum status read_period(struct session *session, struct ledger_report *re
         return session_misuse(session, err, "the first day, %s, is after the last, %s",
                               chargeback_date(report->first_s).text,
                               chargeback_date(report->last_s).text);
-    if (today_s - report->first_s >= LEDGER_MAX_DAYS * DAY_S)
+    if (today_s - report->first_s >= LEDGER_MAX_DAYS * SECONDS_PER_DAY)
         print_line(stderr, "Warning: a ledger keeps %d days, so earlier ones may be missing.",
                    LEDGER_MAX_DAYS);
     return STATUS_OK;
@@ -285,7 +284,7 @@ static enum status run(struct session *session, struct error *err)
     listing.collection.namespace = session->namespace;
     if (status == STATUS_OK)
         status = kube_list(session->api, &listing, NULL, err);
-    if (status == STATUS_OK && report.now_s < report.last_s + DAY_S)
+    if (status == STATUS_OK && report.now_s < report.last_s + SECONDS_PER_DAY)
         report.overdue = overdue_list(session, report.now_s);
     bool titles = !session->values[OPT_NO_HEADERS];
     if (status == STATUS_OK && session_format_is(session, "json"))

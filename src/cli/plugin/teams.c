@@ -3,41 +3,9 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-#include "andreas/cache/summary.h"
 #include "andreas/config/teams.h"
-#include "andreas/controller/team_stats.h"
 #include "columns.h"
-#include "session.h"
-
-static enum status read_summary(struct session *session, json_t **summary, struct error *err)
-{
-    json_t *config_map = NULL;
-    enum status status = session_read_own(session, SUMMARY_SUFFIX, &config_map, err);
-    const char *text = json_text_of(json_at(config_map, "data"), SUMMARY_TEAMS_KEY);
-    *summary = text ? json_loads(text, 0, NULL) : NULL;
-    if (status == STATUS_OK && !*summary)
-        status = error_set(err, STATUS_NOT_FOUND,
-                           "andreas has published no summary of the teams: it has not started yet, "
-                           "runs with --dry-run, or is of an earlier release");
-    else if (status == STATUS_OK && json_int_at(*summary, "version", 0) != TEAM_STATS_VERSION)
-        status = error_set(err, STATUS_INVALID,
-                           "the summary of the teams needs a later release of this plugin");
-    else if (status == STATUS_OK)
-        json_object_set(*summary, SUMMARY_TIME_KEY, json_at(config_map, "data." SUMMARY_TIME_KEY));
-    json_decref(config_map);
-    return status;
-}
-
-static const char *text_at(const json_t *row, enum team_column column)
-{
-    const char *text = json_string_value(json_array_get(row, column));
-    return text ? text : "";
-}
-
-static double number_at(const json_t *row, enum team_column column)
-{
-    return json_number_value(json_array_get(row, column));
-}
+#include "summary_reader.h"
 
 /* Each team's rows, followed by those of its children. With names, only those teams and theirs. */
 static void select_rows(const json_t *rows, const char *parent, int depth,
@@ -46,14 +14,14 @@ static void select_rows(const json_t *rows, const char *parent, int depth,
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {
-        const char *name = text_at(row, TEAM_NAME);
-        if (!text_equal(text_at(row, TEAM_PARENT), parent))
+        const char *name = summary_cell_text(row, TEAM_NAME);
+        if (!text_equal(summary_cell_text(row, TEAM_PARENT), parent))
             continue;
         bool shown = !wanted->count || names_count(wanted, name);
         if (shown)
             json_array_append(out, row);
         if (depth < CONFIG_MAX_TEAM_DEPTH &&
-            !text_equal(text_at(json_array_get(rows, index + 1), TEAM_NAME), name))
+            !text_equal(summary_cell_text(json_array_get(rows, index + 1), TEAM_NAME), name))
             select_rows(rows, name, depth + 1, shown ? &(struct names){0} : wanted, out);
     }
 }
@@ -90,18 +58,18 @@ static void print_teams(const json_t *rows, bool titles, bool wide)
     size_t index;
     const json_t *row;
     json_array_foreach (rows, index, row) {
-        columns_add(&table, "%s", text_at(row, TEAM_NAME));
-        columns_add(&table, "%s", text_at(row, TEAM_PARENT));
-        columns_add(&table, "%s", text_at(row, TEAM_TYPE));
+        columns_add(&table, "%s", summary_cell_text(row, TEAM_NAME));
+        columns_add(&table, "%s", summary_cell_text(row, TEAM_PARENT));
+        columns_add(&table, "%s", summary_cell_text(row, TEAM_TYPE));
         for (enum team_column column = TEAM_GUARANTEED; column <= TEAM_WAITING; column++)
-            columns_add(&table, "%.10g", number_at(row, column));
-        columns_add(&table, "%.1f", number_at(row, TEAM_RECENT));
+            columns_add(&table, "%.10g", summary_cell_number(row, column));
+        columns_add(&table, "%.1f", summary_cell_number(row, TEAM_RECENT));
         if (wide) {
-            columns_add(&table, "%g", number_at(row, TEAM_WEIGHT));
-            if (number_at(row, TEAM_MAX_GPUS) < 0)
+            columns_add(&table, "%g", summary_cell_number(row, TEAM_WEIGHT));
+            if (summary_cell_number(row, TEAM_MAX_GPUS) < 0)
                 columns_add(&table, "-");
             else
-                columns_add(&table, "%.0f", number_at(row, TEAM_MAX_GPUS));
+                columns_add(&table, "%.0f", summary_cell_number(row, TEAM_MAX_GPUS));
         }
         columns_end_row(&table);
     }
@@ -172,7 +140,7 @@ static enum status run(struct session *session, struct error *err)
     json_t *summary = NULL, *rows = json_array();
     enum status status = session_connect(session, err);
     if (status == STATUS_OK)
-        status = read_summary(session, &summary, err);
+        status = summary_read_teams(session, &summary, err);
     select_rows(json_at(summary, "teams"), "", 1, &session->operands, rows);
     if (status == STATUS_OK && session->operands.count && !json_array_size(rows))
         status = error_set(
