@@ -185,6 +185,7 @@ struct managed_job {
     struct mishap_memory mishaps;
     double forecast_after_s; /* forecasts are rewritten ever more rarely */
     int forecasts;
+    float put_off_s; /* by which its plan is later than the forecast, to find room */
 
     struct job_meter meter;
     struct job_work work;
@@ -218,6 +219,7 @@ struct managed_job {
     struct pod_counts pods;
     struct job_obstacle obstacle; /* while a plan is being followed */
     struct group *group;          /* or NULL */
+    bool restated;                /* its plan is that of this cycle */
     bool held;                    /* it is not to be planned */
     bool left_alone;              /* the verbs may yet place it */
 };

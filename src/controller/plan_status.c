@@ -168,18 +168,19 @@ static bool is_worth_saying(struct cycle *cycle, struct managed_job *managed, co
             text_equal(reason, WAITS_FOR_EVER) != text_equal(status->reason, WAITS_FOR_EVER);
         bool reworded = cause && !(status->message && text_starts(status->message, cause));
         urgent |= reworded && !*plan->gpu_type;
-        bool changed = urgent || reworded || !text_equal(reason, status->reason) ||
-                       !same_shape(plan, &status->plan) ||
-                       explain_has_moved(cycle, status->plan.start_s, plan->start_s) ||
-                       explain_has_moved(cycle, status->plan.finish_s, plan->finish_s) ||
-                       explain_has_moved(cycle, status->plan.finish_p90_s, plan->finish_p90_s);
+        bool changed =
+            urgent || reworded || !text_equal(reason, status->reason) ||
+            !same_shape(plan, &status->plan) ||
+            explain_has_moved(cycle, status->plan.start_s, plan->start_s + managed->put_off_s) ||
+            explain_has_moved(cycle, status->plan.finish_s, plan->finish_s + managed->put_off_s) ||
+            explain_has_moved(cycle, status->plan.finish_p90_s,
+                              fmax(plan->finish_p90_s, plan->finish_s + managed->put_off_s));
         double soon_s =
             urgent ? managed->written_s + fmax(most_delay_s / cycle->config->speedup, 1) : INFINITY;
         if (!changed || !cycle_replan_due(cycle, fmin(managed->forecast_after_s, soon_s)))
             return false;
     }
     managed->forecast_after_s = cycle->now_s + exp2(managed->forecasts++);
-    managed->edited = true;
     return true;
 }
 
@@ -187,25 +188,34 @@ static void set_plan(const struct cycle *cycle, struct managed_job *managed,
                      const struct verdict *verdict, const struct planned_run *plan)
 {
     managed->status.plan = *plan;
+    managed->restated = managed->edited = true;
+    managed->put_off_s = 0;
+    planned_legs_clear(&managed->status.legs);
     managed->status.later_deadline_s = ceil(verdict->planned->later_deadline_s);
     managed->status.later_saving = verdict->planned->later_saving;
     free(managed->status.evidence);
     managed->status.evidence = explain_evidence(cycle, managed);
 }
 
+static void state_waiting(const struct cycle *cycle, struct managed_job *managed,
+                          const struct verdict *verdict, const struct planned_run *plan)
+{
+    struct job_status *status = &managed->status;
+    set_plan(cycle, managed, verdict, plan);
+    status->alternative = plan_status_run(cycle, managed, verdict, &verdict->planned->alternative);
+    set_pod_sets(cycle, status, verdict);
+    say_of_plan(cycle, managed, verdict, explain_reason(cycle, verdict),
+                explain_waiting(cycle, managed, verdict));
+}
+
 void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,
                          const struct verdict *verdict)
 {
-    struct job_status *status = &managed->status;
-    status->spared_rent |= verdict->planned->reason == REASON_RENT;
-    const char *reason = explain_reason(cycle, verdict);
+    managed->status.spared_rent |= verdict->planned->reason == REASON_RENT;
     struct planned_run plan = plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
-    if (!is_worth_saying(cycle, managed, reason, explain_obstacle(managed, verdict), &plan))
-        return;
-    set_plan(cycle, managed, verdict, &plan);
-    status->alternative = plan_status_run(cycle, managed, verdict, &verdict->planned->alternative);
-    set_pod_sets(cycle, status, verdict);
-    say_of_plan(cycle, managed, verdict, reason, explain_waiting(cycle, managed, verdict));
+    if (is_worth_saying(cycle, managed, explain_reason(cycle, verdict),
+                        explain_obstacle(managed, verdict), &plan))
+        state_waiting(cycle, managed, verdict, &plan);
 }
 
 /* Notes what is expected at its first start, to be compared with what happens. */
@@ -232,13 +242,11 @@ static void predict(const struct cycle *cycle, struct managed_job *managed,
     accounts->baseline_work_s = baseline.work_s;
 }
 
-void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
-                        const struct verdict *verdict)
+/* It keeps its GPUs and its start. */
+static struct planned_run placed_run(const struct cycle *cycle, const struct managed_job *managed,
+                                     const struct verdict *verdict)
 {
-    struct job_status *status = &managed->status;
-    if (!status->accounts.predicted_run_s)
-        predict(cycle, managed, verdict);
-    const char *reason = status->running_s ? "Running" : "Starting";
+    const struct job_status *status = &managed->status;
     struct planned_run seen = plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
     struct planned_run plan = status->plan;
     plan.start_s = status->running_s ? status->running_s : plan.start_s;
@@ -251,14 +259,100 @@ void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
         plan.late_cost = seen.late_cost;
         plan.rent = seen.rent;
     }
-    if ((!status->running_s && *status->reason) ||
-        !is_worth_saying(cycle, managed, reason, NULL, &plan))
-        return;
-    set_plan(cycle, managed, verdict, &plan);
+    return plan;
+}
+
+static const char *placed_reason(const struct job_status *status)
+{
+    return status->running_s ? "Running" : "Starting";
+}
+
+static void state_placed(const struct cycle *cycle, struct managed_job *managed,
+                         const struct verdict *verdict, const struct planned_run *plan)
+{
+    set_plan(cycle, managed, verdict, plan);
     if (verdict->planned->alternative.known)
-        status->alternative =
+        managed->status.alternative =
             plan_status_run(cycle, managed, verdict, &verdict->planned->alternative);
-    say_of_plan(cycle, managed, verdict, reason, explain_placed(cycle, managed, verdict));
+    say_of_plan(cycle, managed, verdict, placed_reason(&managed->status),
+                explain_placed(cycle, managed, verdict));
+}
+
+void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
+                        const struct verdict *verdict)
+{
+    const struct job_status *status = &managed->status;
+    if (!status->accounts.predicted_run_s)
+        predict(cycle, managed, verdict);
+    struct planned_run plan = placed_run(cycle, managed, verdict);
+    if ((status->running_s || !*status->reason) &&
+        is_worth_saying(cycle, managed, placed_reason(status), NULL, &plan))
+        state_placed(cycle, managed, verdict, &plan);
+}
+
+static struct planned_run fresh_run(const struct cycle *cycle, const struct managed_job *managed,
+                                    const struct verdict *verdict)
+{
+    return managed->status.nodes.count
+               ? placed_run(cycle, managed, verdict)
+               : plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
+}
+
+void plan_status_restate(struct cycle *cycle, struct managed_job *managed,
+                         const struct verdict *verdict)
+{
+    struct planned_run plan = fresh_run(cycle, managed, verdict);
+    (managed->status.nodes.count ? state_placed : state_waiting)(cycle, managed, verdict, &plan);
+}
+
+void plan_status_put_off(struct cycle *cycle, struct managed_job *managed,
+                         const struct verdict *verdict, double delay_s)
+{
+    const struct job_status *status = &managed->status;
+    struct planned_run plan = status->plan;
+    plan.start_s += delay_s;
+    plan.finish_s += plan.finish_s ? delay_s : 0;
+    plan.finish_p90_s = plan.finish_p90_s ? fmax(plan.finish_p90_s, plan.finish_s) : 0;
+    double most_s = status->plan.start_s - cycle->now_s + most_delay_s / cycle->config->speedup;
+    if (verdict->planned->chosen.leg_count > 1 || delay_s > fmax(most_s, 1) ||
+        planned_run_is_at_risk(&plan, status->deadline_s) !=
+            planned_run_is_at_risk(&status->plan, status->deadline_s))
+        return;
+    state_waiting(cycle, managed, verdict, &plan);
+    managed->put_off_s = (float)delay_s;
+}
+
+static void add_later_legs(const struct cycle *cycle, const struct verdict *verdict,
+                           struct planned_legs *legs)
+{
+    const struct plan_outlook *chosen = &verdict->planned->chosen;
+    for (size_t i = 0; i < legs->count; i++)
+        legs->items[i].finish_s = chosen->legs[0].end_s;
+    for (const struct plan_leg *leg = chosen->legs + 1; leg < chosen->legs + chosen->leg_count;
+         leg++) {
+        const struct snapshot_config *config = &verdict->job->spec.configs[leg->config];
+        for (const struct snapshot_pod_set *set = config->pod_sets;
+             set < config->pod_sets + config->pod_set_count; set++)
+            planned_legs_add(legs, cycle->inventory.types[snapshot_set_type(config, set)].name,
+                             set->count * set->requests.gpus, leg->start_s,
+                             isfinite(leg->end_s) ? leg->end_s : 0);
+    }
+}
+
+struct planned_legs plan_status_legs(const struct cycle *cycle, const struct managed_job *managed,
+                                     const struct verdict *verdict)
+{
+    const struct plan_outlook *chosen = &verdict->planned->chosen;
+    struct job_status fresh = {.plan = fresh_run(cycle, managed, verdict)};
+    if (managed->status.nodes.count)
+        fresh.pod_sets = pod_set_assignments_copy(&managed->status.pod_sets);
+    else if (verdict->member_count == 1)
+        set_pod_sets(cycle, &fresh, verdict);
+    struct planned_legs legs = job_stored_legs(&managed->job->object, &fresh);
+    if (chosen->known && chosen->leg_count > 1 && verdict->member_count == 1)
+        add_later_legs(cycle, verdict, &legs);
+    pod_set_assignments_clear(&fresh.pod_sets);
+    return legs;
 }
 
 void plan_status_reserved(struct cycle *cycle, struct managed_job *managed,
@@ -280,6 +374,7 @@ void plan_status_unplanned(struct managed_job *managed, const char *reason, cons
     managed->status.plan = managed->status.alternative = (struct planned_run){0};
     managed->status.later_deadline_s = managed->status.later_saving = 0;
     pod_set_assignments_clear(&managed->status.pod_sets);
+    planned_legs_clear(&managed->status.legs);
     managed_job_say(managed, reason, "%s", message);
 }
 

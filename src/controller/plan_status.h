@@ -15,6 +15,18 @@ void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,
 void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
                         const struct verdict *verdict);
 
+/* The same however little has changed. */
+void plan_status_restate(struct cycle *cycle, struct managed_job *managed,
+                         const struct verdict *verdict);
+/* Moves the times of a waiting job's current plan by so much, unless that would more than double
+ * its wait, or put its deadline at risk. */
+void plan_status_put_off(struct cycle *cycle, struct managed_job *managed,
+                         const struct verdict *verdict, double delay_s);
+/* The legs that it would have once restated, whether or not they fit beside others. The caller
+ * clears them. */
+struct planned_legs plan_status_legs(const struct cycle *cycle, const struct managed_job *managed,
+                                     const struct verdict *verdict);
+
 /* It has just been given the plan's GPUs. */
 void plan_status_reserved(struct cycle *cycle, struct managed_job *managed,
                           const struct verdict *verdict);

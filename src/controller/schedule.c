@@ -10,6 +10,7 @@
 #include "leaving_nodes.h"
 #include "obstacles.h"
 #include "plan_status.h"
+#include "recorded_plans.h"
 #include "setbacks.h"
 #include "sweep_verdict.h"
 #include "team_report.h"
@@ -180,8 +181,10 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
         for (int pod = 0; pod < pods_of(&verdict, verdict.planned->chosen.config); pod++)
             arrivals[verdict.planned->nodes[pod]] = verdict.members[0]->job;
     }
+    struct verdict *verdicts = MEM_NEW(struct verdict, queue->count);
+    size_t count = 0;
     for (size_t i = 0; i < queue->count; i += (size_t)MAX(queue->entries[i].lane.count, 1)) {
-        struct verdict verdict = schedule_verdict(cycle, builder, plan, i);
+        struct verdict verdict = verdicts[count++] = schedule_verdict(cycle, builder, plan, i);
         if (queue->entries[i].lane.count)
             sweep_verdict_follow(cycle, builder, plan, i, &verdict, arrivals);
         if (cycle->options->dry_run)
@@ -189,6 +192,9 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
         else
             follow(cycle, &queue->entries[i], &verdict, arrivals);
     }
+    if (!cycle->options->dry_run)
+        recorded_plans_reconcile(cycle, &builder->snapshot, verdicts, count);
+    free(verdicts);
     free(arrivals);
 }
 

@@ -118,6 +118,25 @@ const struct job_status *job_stored_status(const struct object *object)
     return object->kind == KIND_POD && pod->spec ? pod->spec->status : NULL;
 }
 
+struct planned_legs job_stored_legs(const struct object *object, const struct job_status *status)
+{
+    const struct planned_run *plan = &status->plan;
+    const struct pod_set_assignments *sets = &status->pod_sets;
+    struct planned_legs legs = {0};
+    if (!*plan->gpu_type)
+        return legs;
+    if (status->legs.count)
+        return planned_legs_copy(&status->legs);
+    bool alone = object->kind == KIND_POD; /* its plan counts the pods of its whole group */
+    if (alone || !sets->count)
+        planned_legs_add(&legs, plan->gpu_type, plan->gpus * (alone ? 1 : plan->pods),
+                         plan->start_s, plan->finish_s);
+    for (size_t i = 0; !alone && i < sets->count; i++)
+        planned_legs_add(&legs, *sets->items[i].gpu_type ? sets->items[i].gpu_type : plan->gpu_type,
+                         sets->items[i].gpus * sets->items[i].pods, plan->start_s, plan->finish_s);
+    return legs;
+}
+
 int pod_set_compare(const struct pod_set *a, const struct pod_set *b)
 {
     int order = requests_compare(a->requests, b->requests);

@@ -257,6 +257,7 @@ struct job_status *job_status_from_json(const json_t *json)
     status->accounts = accounts_read(json);
     status->usages = type_usages_read(json_at(json, "byGpuType"));
     status->pod_sets = pod_set_assignments_read(json_at(json, "plan"));
+    status->legs = planned_legs_read(json_at(json, "plan"));
     status->nodes = read_nodes(json_at(json, "plan"), &planned_nodes);
     status->omitted_nodes = json_int_at(json, "plan.omittedNodes", 0);
     status->avoid = read_nodes(json_at(json, "control"), &avoided_nodes);
@@ -297,6 +298,7 @@ json_t *job_status_to_json(const struct job_status *status, const char *currency
         if (omitted)
             json_object_set_new(plan, "omittedNodes", json_integer((json_int_t)omitted));
         pod_set_assignments_write(&status->pod_sets, plan);
+        planned_legs_write(&status->legs, plan);
         json_object_set_new(json, "plan", plan);
     }
     if (*status->alternative.gpu_type)
@@ -406,6 +408,7 @@ struct job_status job_status_copy(const struct job_status *status)
     copy.usages = type_usages_copy(&status->usages);
     copy.nodes = names_copy(&status->nodes);
     copy.pod_sets = pod_set_assignments_copy(&status->pod_sets);
+    copy.legs = planned_legs_copy(&status->legs);
     copy.avoid = names_copy(&status->avoid);
     copy.progress = progress_copy(&status->progress);
     return copy;
@@ -419,6 +422,7 @@ void job_status_clear(struct job_status *status)
     free(status->former_costs);
     free(status->setback);
     free(status->interruption);
+    planned_legs_clear(&status->legs);
     type_usages_clear(&status->usages);
     names_clear(&status->nodes);
     pod_set_assignments_clear(&status->pod_sets);

@@ -139,6 +139,8 @@ struct job *job_of(const struct object *object, const struct job *owner, const s
 struct job *job_updated(const struct job *job, const struct object *object);
 /* The status on a cached object, or NULL. */
 const struct job_status *job_stored_status(const struct object *object);
+/* What that status, or a later one, counts on for the object's own pods. The caller clears it. */
+struct planned_legs job_stored_legs(const struct object *object, const struct job_status *status);
 
 /* The name, within its namespace, of the pods that must start with this one; NULL if there are
  * none. *size is 0 if it is not stated. */

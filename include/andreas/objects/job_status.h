@@ -9,6 +9,7 @@
 #include "andreas/model/job_annotations.h"
 #include "andreas/model/progress.h"
 #include "andreas/objects/object.h"
+#include "andreas/objects/planned_legs.h"
 #include "andreas/objects/pod_set_assignment.h"
 #include "andreas/objects/usage.h"
 
@@ -106,9 +107,10 @@ struct job_status {
     bool spared_rent;                      /* it has waited in order to */
     char *interruption;                    /* that it has not run since, in words; or NULL */
     struct pod_set_assignments pod_sets;   /* of both, and of its whole group */
-    struct names nodes;                    /* one for each pod */
-    int omitted_nodes;                     /* that did not fit in the annotation that this was */
-    int attempt;                           /* counts releases */
+    struct planned_legs legs; /* empty where the plan implies them; see job_stored_legs() */
+    struct names nodes;       /* one for each pod */
+    int omitted_nodes;        /* that did not fit in the annotation that this was */
+    int attempt;              /* counts releases */
     bool released;
     bool whole;           /* all pods of this attempt have been bound */
     double since_s;       /* when it was last promised GPUs, released or stopped */

@@ -1,0 +1,182 @@
+#include "recorded_plans.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "andreas/base/mem.h"
+#include "andreas/base/text.h"
+#include "andreas/model/holdings.h"
+#include "plan_status.h"
+
+struct record {
+    struct managed_job *managed;
+    const struct verdict *verdict;
+};
+
+/* A type is known by the first of the inventory's types that has its name, since a status tells no
+ * more. The index past the last stands for a type that is gone. */
+struct records {
+    struct cycle *cycle;
+    const struct snapshot *snapshot;
+    int *capacity; /* by type, on nodes that take new starts */
+    bool has_closed_nodes;
+    struct record *items;
+    size_t count;
+    struct holdings old, fresh;
+};
+
+static int type_named(const struct inventory *inventory, const char *name)
+{
+    size_t type = 0;
+    while (type < inventory->type_count && !text_equal(inventory->types[type].name, name))
+        type++;
+    return (int)type;
+}
+
+static void count_capacity(struct records *records)
+{
+    const struct inventory *inventory = &records->cycle->inventory;
+    int *open = MEM_NEW(int, inventory->type_count);
+    for (size_t n = 0; n < records->snapshot->node_count; n++) {
+        const struct snapshot_node_spec *node = &records->snapshot->nodes[n].spec;
+        open[node->type] += node->closed ? 0 : node->gpus - node->held_gpus;
+        records->has_closed_nodes |= node->closed;
+    }
+    records->capacity = MEM_NEW(int, inventory->type_count + 1);
+    for (size_t type = 0; type < inventory->type_count; type++)
+        records->capacity[type_named(inventory, inventory->types[type].name)] += open[type];
+    free(open);
+}
+
+/* Nobody will get these after it, so they count on neither side. */
+static int gpus_on_closed_nodes(const struct records *records, const struct managed_job *managed,
+                                const char *type)
+{
+    const struct inventory *inventory = &records->cycle->inventory;
+    int gpus = 0;
+    for (size_t slot = 0; records->has_closed_nodes && slot < managed->status.nodes.count; slot++) {
+        const struct gpu_node *node = inventory_find(inventory, managed->status.nodes.items[slot],
+                                                     managed_job_resource(managed));
+        if (node && records->snapshot->nodes[node - inventory->nodes].spec.closed &&
+            text_equal(inventory->types[node->type].name, type))
+            gpus += managed_job_slot(managed, slot).gpus;
+    }
+    return gpus;
+}
+
+/* Whether the job has this leg's GPUs already. */
+static bool has_begun(const struct managed_job *managed, const struct planned_legs *legs,
+                      size_t leg)
+{
+    return managed->status.nodes.count && legs->items[leg].start_s == legs->items[0].start_s;
+}
+
+/* From now on, and in the whole seconds that a status keeps. */
+static struct holding holding_of(const struct records *records, size_t job,
+                                 const struct planned_legs *legs, size_t index)
+{
+    const struct managed_job *managed = records->items[job].managed;
+    const struct planned_leg *leg = &legs->items[index];
+    bool begun = has_begun(managed, legs, index);
+    double now_s = floor(records->cycle->now_s);
+    double from_s = begun ? now_s : fmax(round(leg->start_s), now_s);
+    return (struct holding){
+        .job = job,
+        .type = type_named(&records->cycle->inventory, leg->gpu_type),
+        .gpus =
+            MAX(leg->gpus - (begun ? gpus_on_closed_nodes(records, managed, leg->gpu_type) : 0), 0),
+        .from_s = from_s,
+        .to_s = leg->finish_s ? fmax(round(leg->finish_s), from_s) : INFINITY,
+        .begun = begun};
+}
+
+/* Takes the legs. */
+static void add_holdings(const struct records *records, size_t job, struct planned_legs legs,
+                         struct holdings *holdings)
+{
+    for (size_t i = 0; i < legs.count; i++)
+        *MEM_PUSH(holdings->items, holdings->count) = holding_of(records, job, &legs, i);
+    planned_legs_clear(&legs);
+}
+
+static void add_record(struct records *records, struct managed_job *managed,
+                       const struct verdict *verdict)
+{
+    if (verdict->planned->nodes && !managed->status.nodes.count)
+        return; /* its trial has just been ended, and another plan follows at once */
+    size_t job = records->count;
+    *MEM_PUSH(records->items, records->count) = (struct record){managed, verdict};
+    add_holdings(records, job, plan_status_legs(records->cycle, managed, verdict), &records->fresh);
+    if (!managed->restated)
+        add_holdings(records, job, job_stored_legs(&managed->job->object, &managed->status),
+                     &records->old);
+}
+
+static bool same_legs(const struct planned_legs *a, const struct planned_legs *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = a->items[i].gpus == b->items[i].gpus &&
+               round(a->items[i].start_s) == round(b->items[i].start_s) &&
+               round(a->items[i].finish_s) == round(b->items[i].finish_s) &&
+               text_equal(a->items[i].gpu_type, b->items[i].gpu_type);
+    return same;
+}
+
+/* The job's fresh holdings begin at `fitted`. Legs that its plan implies are not stated. */
+static void state_legs(const struct records *records, size_t job, const struct holding *fitted)
+{
+    struct managed_job *managed = records->items[job].managed;
+    const struct verdict *verdict = records->items[job].verdict;
+    struct planned_legs legs = plan_status_legs(records->cycle, managed, verdict);
+    double delay_s = 0;
+    for (size_t i = legs.count; i-- > 0;) {
+        struct planned_leg *leg = &legs.items[i];
+        struct holding wanted = holding_of(records, job, &legs, i);
+        if (fitted[i].from_s == wanted.from_s && fitted[i].gpus == wanted.gpus)
+            continue;
+        delay_s = fitted[i].from_s - round(leg->start_s);
+        leg->gpus = fitted[i].gpus;
+        leg->start_s = fitted[i].from_s;
+        leg->finish_s = isfinite(fitted[i].to_s) ? fitted[i].to_s : 0;
+    }
+    if (delay_s > 0 && !managed->status.nodes.count)
+        plan_status_put_off(records->cycle, managed, verdict, delay_s);
+    struct planned_legs implied = job_stored_legs(&managed->job->object, &managed->status);
+    if (same_legs(&legs, &implied))
+        planned_legs_clear(&legs);
+    managed->status.legs = legs;
+    planned_legs_clear(&implied);
+}
+
+void recorded_plans_reconcile(struct cycle *cycle, const struct snapshot *snapshot,
+                              const struct verdict *verdicts, size_t count)
+{
+    struct records records = {.cycle = cycle, .snapshot = snapshot};
+    count_capacity(&records);
+    for (size_t i = 0; i < count; i++)
+        for (size_t member = 0; member < verdicts[i].member_count; member++)
+            add_record(&records, verdicts[i].members[member], &verdicts[i]);
+    bool *renewed = MEM_NEW(bool, records.count);
+    for (size_t job = 0; job < records.count; job++)
+        renewed[job] = records.items[job].managed->restated;
+    holdings_fit(&records.fresh, records.capacity);
+    holdings_reconcile(&records.old, &records.fresh, records.capacity, renewed);
+
+    for (size_t job = 0, first = 0; job < records.count; job++) {
+        struct managed_job *managed = records.items[job].managed;
+        while (first < records.fresh.count && records.fresh.items[first].job < job)
+            first++;
+        if (renewed[job] && !managed->restated)
+            plan_status_restate(cycle, managed, records.items[job].verdict);
+        if (renewed[job] && first < records.fresh.count)
+            state_legs(&records, job, &records.fresh.items[first]);
+        managed->restated = false;
+    }
+    free(renewed);
+    free(records.items);
+    free(records.old.items);
+    free(records.fresh.items);
+    free(records.capacity);
+}

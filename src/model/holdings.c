@@ -1,0 +1,270 @@
+#include "andreas/model/holdings.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "andreas/base/mem.h"
+
+enum {
+    MOST_OVERTAKEN = 32, /* holdings that wait, and that a smaller one may pass */
+    MOST_ROUNDS = 256,   /* of renewals that each call for the next; then all are renewed */
+};
+
+/* A heap, with the holding that ends first on top. */
+struct ends {
+    const struct holding **items;
+    size_t count;
+};
+
+static void ends_push(struct ends *ends, const struct holding *holding)
+{
+    size_t at = ends->count++;
+    for (; at && ends->items[(at - 1) / 2]->to_s > holding->to_s; at = (at - 1) / 2)
+        ends->items[at] = ends->items[(at - 1) / 2];
+    ends->items[at] = holding;
+}
+
+static const struct holding *ends_pop(struct ends *ends)
+{
+    const struct holding *first = ends->items[0], *last = ends->items[--ends->count];
+    size_t at = 0;
+    for (size_t child = 1; child < ends->count; at = child, child = 2 * at + 1) {
+        child += child + 1 < ends->count && ends->items[child + 1]->to_s < ends->items[child]->to_s;
+        if (ends->items[child]->to_s >= last->to_s)
+            break;
+        ends->items[at] = ends->items[child];
+    }
+    ends->items[at] = last;
+    return first;
+}
+
+static int by_type_and_start(const void *left, const void *right)
+{
+    const struct holding *a = *(struct holding *const *)left, *b = *(struct holding *const *)right;
+    if (a->type != b->type)
+        return a->type - b->type;
+    if (a->from_s != b->from_s)
+        return a->from_s < b->from_s ? -1 : 1;
+    return a->begun != b->begun ? b->begun - a->begun : (a > b) - (a < b);
+}
+
+/* The holdings of one type, as time passes. Those from `head` to `arrived` wait for room. */
+struct line {
+    struct holding **items;
+    size_t count, head, arrived;
+    struct ends ends;
+    int free_gpus;
+};
+
+/* Begins the holding at this place in the line. Those that it overtakes keep their order. */
+static void begin(struct line *line, size_t place, double time_s)
+{
+    struct holding *holding = line->items[place];
+    for (; place > line->head; place--)
+        line->items[place] = line->items[place - 1];
+    line->head++;
+    holding->to_s += time_s - holding->from_s;
+    holding->from_s = time_s;
+    line->free_gpus -= holding->gpus;
+    ends_push(&line->ends, holding);
+}
+
+static bool fits(const struct line *line, const struct holding *holding)
+{
+    return holding->begun || holding->gpus <= line->free_gpus;
+}
+
+static void pass_to(struct line *line, double time_s)
+{
+    while (line->ends.count && line->ends.items[0]->to_s <= time_s)
+        line->free_gpus += ends_pop(&line->ends)->gpus;
+    while (line->arrived < line->count && line->items[line->arrived]->from_s <= time_s)
+        line->arrived++;
+    for (size_t i = line->head; i < line->arrived && i <= line->head + MOST_OVERTAKEN; i++)
+        if (fits(line, line->items[i]))
+            begin(line, i, time_s);
+}
+
+static void fit_line(struct line *line)
+{
+    for (double time_s = line->items[0]->from_s; line->head < line->count;) {
+        pass_to(line, time_s);
+        double next_s =
+            fmin(line->ends.count ? line->ends.items[0]->to_s : INFINITY,
+                 line->arrived < line->count ? line->items[line->arrived]->from_s : INFINITY);
+        if (isfinite(next_s)) {
+            time_s = fmax(time_s, next_s);
+        } else if (line->head < line->count) {
+            struct holding *first = line->items[line->head];
+            first->gpus = MIN(first->gpus, MAX(line->free_gpus, 0));
+            begin(line, line->head, time_s);
+        }
+    }
+}
+
+void holdings_fit(struct holdings *holdings, const int *capacity)
+{
+    struct holding **order = MEM_NEW(struct holding *, holdings->count);
+    const struct holding **ends = MEM_NEW(const struct holding *, holdings->count);
+    size_t count = 0;
+    for (size_t i = 0; i < holdings->count; i++)
+        if (holdings->items[i].to_s > holdings->items[i].from_s)
+            order[count++] = &holdings->items[i];
+    if (count)
+        qsort(order, count, sizeof(struct holding *), by_type_and_start);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && order[end]->type == order[first]->type)
+            end++;
+        fit_line(&(struct line){order + first, end - first, .ends = {ends, 0},
+                                .free_gpus = capacity[order[first]->type]});
+    }
+    free(order);
+    free(ends);
+}
+
+/* A time at which the use of a type may change. */
+struct moment {
+    double time_s;
+    int type;
+};
+
+/* The moments of a holding: from the first, and before the second. */
+struct reach {
+    unsigned from, to;
+};
+
+/* Holdings on one axis, which has the moments of each type after those of the one before. */
+struct mixture {
+    const struct holdings *old, *fresh;
+    struct reach *old_reach, *fresh_reach;
+    struct moment *moments;
+    size_t moment_count;
+    int *excesses; /* how many moments before each are over capacity */
+};
+
+static int by_type_and_time(const void *left, const void *right)
+{
+    const struct moment *a = left, *b = right;
+    return a->type != b->type ? a->type - b->type
+                              : (a->time_s > b->time_s) - (a->time_s < b->time_s);
+}
+
+static void list_moments(struct mixture *mixture)
+{
+    const struct holdings *both[] = {mixture->old, mixture->fresh};
+    struct moment *moments = MEM_NEW(struct moment, 2 * (both[0]->count + both[1]->count));
+    size_t count = 0;
+    for (size_t side = 0; side < COUNT_OF(both); side++)
+        for (size_t i = 0; i < both[side]->count; i++) {
+            const struct holding *holding = &both[side]->items[i];
+            moments[count++] = (struct moment){holding->from_s, holding->type};
+            moments[count++] = (struct moment){holding->to_s, holding->type};
+        }
+    qsort(moments, count, sizeof *moments, by_type_and_time);
+    for (size_t i = 0; i < count; i++)
+        if (!i || by_type_and_time(&moments[i], &moments[mixture->moment_count - 1]))
+            moments[mixture->moment_count++] = moments[i];
+    mixture->moments = moments;
+}
+
+static unsigned place_of(const struct mixture *mixture, int type, double time_s)
+{
+    const struct moment *found = bsearch(&(struct moment){time_s, type}, mixture->moments,
+                                         mixture->moment_count, sizeof *found, by_type_and_time);
+    return (unsigned)(found - mixture->moments);
+}
+
+static struct reach *reaches_of(const struct mixture *mixture, const struct holdings *holdings)
+{
+    struct reach *reaches = MEM_NEW(struct reach, holdings->count);
+    for (size_t i = 0; i < holdings->count; i++) {
+        const struct holding *holding = &holdings->items[i];
+        reaches[i] =
+            (struct reach){place_of(mixture, holding->type, holding->from_s),
+                           place_of(mixture, holding->type, fmax(holding->to_s, holding->from_s))};
+    }
+    return reaches;
+}
+
+static void add_changes(int *changes, const struct holdings *holdings, const struct reach *reaches,
+                        const bool *renewed, bool wanted)
+{
+    for (size_t i = 0; i < holdings->count; i++)
+        if (renewed[holdings->items[i].job] == wanted) {
+            changes[reaches[i].from] += holdings->items[i].gpus;
+            changes[reaches[i].to] -= holdings->items[i].gpus;
+        }
+}
+
+static void find_excesses(struct mixture *mixture, const int *capacity, const bool *renewed)
+{
+    int *changes = MEM_NEW(int, mixture->moment_count), used = 0;
+    add_changes(changes, mixture->old, mixture->old_reach, renewed, false);
+    add_changes(changes, mixture->fresh, mixture->fresh_reach, renewed, true);
+    for (size_t i = 0; i < mixture->moment_count; i++) {
+        used += changes[i];
+        mixture->excesses[i + 1] =
+            mixture->excesses[i] + (used > capacity[mixture->moments[i].type]);
+    }
+    free(changes);
+}
+
+static int excesses_in(const struct mixture *mixture, unsigned from, unsigned to)
+{
+    return from < to ? mixture->excesses[to] - mixture->excesses[from] : 0;
+}
+
+/* Whether the old holding has GPUs at a moment of excess at which its job's fresh ones, which begin
+ * at `first`, would have fewer. */
+static bool is_in_the_way(const struct mixture *mixture, size_t index, size_t first)
+{
+    const struct holding *old = &mixture->old->items[index], *fresh = mixture->fresh->items;
+    struct reach reach = mixture->old_reach[index];
+    int excesses = excesses_in(mixture, reach.from, reach.to), kept = 0;
+    for (size_t i = first; excesses && i < mixture->fresh->count && fresh[i].job == old->job; i++)
+        if (fresh[i].gpus >= old->gpus)
+            kept += excesses_in(mixture, MAX(reach.from, mixture->fresh_reach[i].from),
+                                MIN(reach.to, mixture->fresh_reach[i].to));
+    return excesses > kept;
+}
+
+/* Returns whether it has renewed any. */
+static bool renew_those_in_the_way(const struct mixture *mixture, bool *renewed)
+{
+    bool any = false;
+    for (size_t i = 0, first = 0; i < mixture->old->count; i++) {
+        size_t job = mixture->old->items[i].job;
+        while (first < mixture->fresh->count && mixture->fresh->items[first].job < job)
+            first++;
+        if (!renewed[job] && is_in_the_way(mixture, i, first))
+            any = renewed[job] = true;
+    }
+    return any;
+}
+
+void holdings_reconcile(const struct holdings *old, const struct holdings *fresh,
+                        const int *capacity, bool *renewed)
+{
+    if (!old->count)
+        return;
+    struct mixture mixture = {.old = old, .fresh = fresh};
+    list_moments(&mixture);
+    mixture.old_reach = reaches_of(&mixture, old);
+    mixture.fresh_reach = reaches_of(&mixture, fresh);
+    mixture.excesses = MEM_NEW(int, mixture.moment_count + 1);
+    bool unsettled = true;
+    for (int round = 0; round < MOST_ROUNDS && unsettled; round++) {
+        find_excesses(&mixture, capacity, renewed);
+        unsettled = renew_those_in_the_way(&mixture, renewed);
+    }
+    /* What is left of an excess comes from two legs of one job that overlap, or from a long chain.
+     */
+    unsettled = unsettled || mixture.excesses[mixture.moment_count] > 0;
+    for (size_t i = 0; unsettled && i < old->count; i++)
+        renewed[old->items[i].job] = true;
+    free(mixture.moments);
+    free(mixture.old_reach);
+    free(mixture.fresh_reach);
+    free(mixture.excesses);
+}
