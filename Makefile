@@ -19,7 +19,7 @@ FLAGS_asan := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-s
 FLAGS_tsan := -O1 -g -fsanitize=thread
 
 SOURCES := $(filter-out src/cli/main.c,$(shell find src -name '*.c' | sort))
-EMBEDDED := $(sort $(wildcard src/ui/*.html src/ui/*.css))
+EMBEDDED := $(sort $(wildcard src/ui/*.html src/ui/*.css src/ui/plan/*))
 SUPPORT := $(wildcard tests/support/*.c)
 UNIT_TESTS := $(patsubst %.c,build/asan/%,$(wildcard tests/unit/*_test.c))
 THREAD_TESTS := $(patsubst %.c,build/tsan/%,$(wildcard tests/threads/*_test.c))

@@ -12,4 +12,5 @@ demo: sandbox-ready
 	@exec python3 -m deploy.sandbox.demo
 
 sandbox: sandbox-ready
-	@exec python3 -m deploy.sandbox --speedup $(SPEEDUP) $(if $(RENT),--rent) $(if $(TEAMS),--teams)
+	@exec python3 -m deploy.sandbox --speedup $(SPEEDUP) $(if $(RENT),--rent) $(if $(TEAMS),--teams) \
+		$(PLAN_PORT:%=--plan-port %)

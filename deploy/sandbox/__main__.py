@@ -10,6 +10,7 @@ from .process import HOST, ROOT, tool
 from .showroom import add_speedup_flag, run_main, showroom
 from .wait import SandboxError
 
+_PLAN_PORT = 8890
 _COMMANDS = """\
   kubectl apply -f deploy/examples/overnight.yaml
   kubectl describe job overnight
@@ -26,7 +27,7 @@ In another terminal:
 {commands}
 
 No container runs: a pod holds its GPUs for its andreas.io/runtime, or for an hour without one.
-andreas shortens durations alike, but the times of day that it prints are on the real clock.
+Durations are shortened. Every time of day, here, on the page and in kubectl, is real and in UTC.
 
 Plan     http://{host}:{plan}/
 Metrics  http://{host}:{metrics}/metrics
@@ -41,7 +42,18 @@ def write_script(sandbox: Sandbox, script: Path) -> None:
     for name in ("kubectl", "helm", "andreas", "kubectl-andreas", "kubectl_complete-andreas"):
         (programs / name).symlink_to(tool(name.rpartition("-")[2]))
     kubeconfig = shlex.quote(str(sandbox.plane.kubeconfig("admin")))
-    script.write_text(f'export KUBECONFIG={kubeconfig} PATH={shlex.quote(str(programs))}:"$PATH"\n')
+    folders = f'{shlex.quote(str(programs))}:"$PATH"'
+    script.write_text(f"export KUBECONFIG={kubeconfig} PATH={folders} TZ=UTC\n")
+
+
+def serve_plan_page(sandbox: Sandbox, port: int) -> int:
+    """Returns the port, which is another if a second sandbox, say, has that one."""
+    try:
+        sandbox.forward_plan_page(port)
+    except OSError as error:
+        print(f"The plan page cannot have port {port}: {error.strerror}", flush=True)
+        sandbox.forward_plan_page(port := sandbox.ports.take())
+    return port
 
 
 def main() -> None:
@@ -55,6 +67,7 @@ def main() -> None:
     )
     parser.add_argument("--rent", action="store_true", help="add an autoscaler with two pools")
     parser.add_argument("--teams", action="store_true", help="share it between three teams")
+    parser.add_argument("--plan-port", type=int, default=_PLAN_PORT, help="default: %(default)s")
     args = parser.parse_args()
     with showroom(args.speedup, args.rent, args.teams) as room:
         sandbox, replica = room.sandbox, room.sandbox.replicas[0]
@@ -63,11 +76,11 @@ def main() -> None:
             script=shlex.quote(str(args.script)),
             commands=_TEAM_COMMANDS if args.teams else _COMMANDS,
             host=HOST,
-            plan=replica.port("plan"),
+            plan=serve_plan_page(sandbox, args.plan_port),
             metrics=replica.port("metrics"),
             logs=sandbox.plane.logs,
         )
-        print(f"\n{room.describe()}\n{guide}", flush=True)
+        print(f"\n{room.describe(room.real_time)}\n{guide}", flush=True)
         try:
             while not sandbox.crashes:
                 time.sleep(0.5)

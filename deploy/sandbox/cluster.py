@@ -14,7 +14,8 @@ from . import nodes
 from .api import Json, Watch, path
 from .control_plane import NAMESPACE, ControlPlane
 from .kubelet import Kubelet
-from .process import ROOT, Ports, run
+from .process import HOST, ROOT, Ports, run
+from .service import Forwarder
 from .system_node import LocalPod, SystemNode
 from .wait import SandboxError, wait_until
 from .workload import Timing
@@ -115,6 +116,15 @@ class Sandbox:
         """Exits of andreas that nobody asked for, and failures to stop cleanly."""
         containers = self.system.containers
         return [crash for each in containers if each.name == "andreas" for crash in each.crashes]
+
+    def forward_plan_page(self, port: int) -> Forwarder:
+        """Serves the page on this port from whichever replica there is, a ready one first."""
+
+        def backends() -> list[int]:
+            pods = [pod for pod in self.replicas if pod.ready] or self.replicas
+            return [pod.port("plan") for pod in pods]
+
+        return Forwarder((HOST, port), backends)
 
     def create_namespace(self, name: str, labels: dict[str, str] | None = None) -> None:
         """The user "tenant" gets the role `edit` in it."""

@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m deploy.sandbox.demo", description=__doc__)
     add_speedup_flag(parser, default=720)
     with showroom(parser.parse_args().speedup) as room:
-        print(f"\n{room.describe()}\n", flush=True)
+        print(f"\n{room.describe(time_of_day)}\n", flush=True)
         jobs = play(room)
         print_runs(room, jobs)
         print_costs(room, jobs)

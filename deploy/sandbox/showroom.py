@@ -60,7 +60,11 @@ class Showroom:
     def elapsed_s(self, when: float) -> float:
         return max(when - self.opened, 0) * self.speedup
 
-    def describe(self) -> str:
+    def real_time(self, elapsed_s: float) -> str:
+        return time.strftime("%H:%M:%S UTC", time.gmtime(self.opened + elapsed_s / self.speedup))
+
+    def describe(self, clock: Callable[[float], str]) -> str:
+        """`clock` words a simulated second from the opening."""
         nodes = ", ".join(f"{name} ({gpus} x {kind.name})" for name, (kind, gpus) in NODES.items())
         rented = "".join(
             f"The pool {pool.name} rents up to {pool.max_nodes} nodes of {pool.gpus} x "
@@ -69,9 +73,9 @@ class Showroom:
         )
         return (
             f"Simulated nodes: {nodes}.\n{rented}"
-            f"An hour passes in {HOUR_S / self.speedup:g} s, and it is now {time_of_day(0)}. "
+            f"An hour passes in {HOUR_S / self.speedup:g} s, and it is now {clock(0)}.\n"
             f"A kWh costs {DAY_PRICE} EUR, and {NIGHT_PRICE} EUR from "
-            f"{time_of_day(NIGHT_S - OPENS_S)} to {time_of_day(MORNING_S - OPENS_S)}."
+            f"{clock(NIGHT_S - OPENS_S)} to {clock(MORNING_S - OPENS_S)} and each night after."
         )
 
 

@@ -73,15 +73,15 @@ static bool has_begun(const struct managed_job *managed, const struct planned_le
 }
 
 /* From now on, and in the whole seconds that a status keeps. */
-static struct holding holding_of(const struct records *records, size_t job,
-                                 const struct planned_legs *legs, size_t index)
+static struct gpu_holding holding_of(const struct records *records, size_t job,
+                                     const struct planned_legs *legs, size_t index)
 {
     const struct managed_job *managed = records->items[job].managed;
     const struct planned_leg *leg = &legs->items[index];
     bool begun = has_begun(managed, legs, index);
     double now_s = floor(records->cycle->now_s);
     double from_s = begun ? now_s : fmax(round(leg->start_s), now_s);
-    return (struct holding){
+    return (struct gpu_holding){
         .job = job,
         .type = type_named(&records->cycle->inventory, leg->gpu_type),
         .gpus =
@@ -125,7 +125,7 @@ static bool same_legs(const struct planned_legs *a, const struct planned_legs *b
 }
 
 /* The job's fresh holdings begin at `fitted`. Legs that its plan implies are not stated. */
-static void state_legs(const struct records *records, size_t job, const struct holding *fitted)
+static void state_legs(const struct records *records, size_t job, const struct gpu_holding *fitted)
 {
     struct managed_job *managed = records->items[job].managed;
     const struct verdict *verdict = records->items[job].verdict;
@@ -133,7 +133,7 @@ static void state_legs(const struct records *records, size_t job, const struct h
     double delay_s = 0;
     for (size_t i = legs.count; i-- > 0;) {
         struct planned_leg *leg = &legs.items[i];
-        struct holding wanted = holding_of(records, job, &legs, i);
+        struct gpu_holding wanted = holding_of(records, job, &legs, i);
         if (fitted[i].from_s == wanted.from_s && fitted[i].gpus == wanted.gpus)
             continue;
         delay_s = fitted[i].from_s - round(leg->start_s);

@@ -16,6 +16,7 @@
 #include "andreas/base/text.h"
 #include "listen.h"
 #include "peers.h"
+#include "stream.h"
 
 enum {
     TRANSFER_TIMEOUT_S = 10,
@@ -151,7 +152,11 @@ static enum MHD_Result answer(struct client *client, struct MHD_Connection *conn
     enter(client, PEER_TRANSFER);
     size_t len = reply.body.len;
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(len, buf_take(&reply.body), MHD_RESPMEM_MUST_FREE);
+        reply.stream.next
+            ? stream_response(connection, reply.stream)
+            : MHD_create_response_from_buffer(len, buf_take(&reply.body), MHD_RESPMEM_MUST_FREE);
+    for (const struct http_header *header = reply.headers; header && header->name; header++)
+        MHD_add_response_header(response, header->name, header->value);
     MHD_add_response_header(response, "Content-Type", reply.content_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     double max_age_s = client->server->options.max_age_s;

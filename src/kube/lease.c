@@ -25,9 +25,10 @@ struct lease {
     struct kube_ref ref;
     pthread_t thread;
     struct signal_flag stop;
-    pthread_mutex_t lock; /* guards the next two */
+    pthread_mutex_t lock; /* guards the next three */
     unsigned term;
     double leads_until_s;
+    double held_until_s; /* by whomever */
 
     /* The thread's own. */
     struct kube_scope scope;
@@ -44,6 +45,14 @@ unsigned lease_term(struct lease *lease)
     unsigned term = clock_steady_s() < lease->leads_until_s ? lease->term : 0;
     pthread_mutex_unlock(&lease->lock);
     return term;
+}
+
+bool lease_is_held(struct lease *lease)
+{
+    pthread_mutex_lock(&lease->lock);
+    bool held = clock_steady_s() < lease->held_until_s;
+    pthread_mutex_unlock(&lease->lock);
+    return held;
 }
 
 static void announce(struct lease *lease)
@@ -76,6 +85,15 @@ static bool names_us(const struct lease *lease)
     return text_equal(json_text_at(lease->record, "spec.holderIdentity"), lease->options.identity);
 }
 
+/* When it lapses unless it is renewed; 0 if nobody holds it. */
+static double held_until_s(const struct lease *lease)
+{
+    if (!*json_text_or_empty(lease->record, "spec.holderIdentity"))
+        return 0;
+    return lease->changed_s +
+           json_number_at(lease->record, "spec.leaseDurationSeconds", lease->options.duration_s);
+}
+
 /* Takes over the record; NULL if there is none. */
 static void observe(struct lease *lease, json_t *record)
 {
@@ -87,6 +105,9 @@ static void observe(struct lease *lease, json_t *record)
         json_decref(lease->record);
         lease->record = record;
     }
+    pthread_mutex_lock(&lease->lock);
+    lease->held_until_s = held_until_s(lease);
+    pthread_mutex_unlock(&lease->lock);
     if (!names_us(lease))
         lead_until(lease, 0);
 }
@@ -94,10 +115,7 @@ static void observe(struct lease *lease, json_t *record)
 /* Deleting the Lease does not tell its holder to stop, so that is waited out too. */
 static double time_until_free_s(const struct lease *lease)
 {
-    if (names_us(lease) || !*json_text_or_empty(lease->record, "spec.holderIdentity"))
-        return 0;
-    return lease->changed_s - clock_steady_s() +
-           json_number_at(lease->record, "spec.leaseDurationSeconds", lease->options.duration_s);
+    return names_us(lease) || !held_until_s(lease) ? 0 : held_until_s(lease) - clock_steady_s();
 }
 
 static enum status read_record(struct lease *lease, struct error *err)

@@ -13,11 +13,11 @@ enum {
 
 /* A heap, with the holding that ends first on top. */
 struct ends {
-    const struct holding **items;
+    const struct gpu_holding **items;
     size_t count;
 };
 
-static void ends_push(struct ends *ends, const struct holding *holding)
+static void ends_push(struct ends *ends, const struct gpu_holding *holding)
 {
     size_t at = ends->count++;
     for (; at && ends->items[(at - 1) / 2]->to_s > holding->to_s; at = (at - 1) / 2)
@@ -25,9 +25,9 @@ static void ends_push(struct ends *ends, const struct holding *holding)
     ends->items[at] = holding;
 }
 
-static const struct holding *ends_pop(struct ends *ends)
+static const struct gpu_holding *ends_pop(struct ends *ends)
 {
-    const struct holding *first = ends->items[0], *last = ends->items[--ends->count];
+    const struct gpu_holding *first = ends->items[0], *last = ends->items[--ends->count];
     size_t at = 0;
     for (size_t child = 1; child < ends->count; at = child, child = 2 * at + 1) {
         child += child + 1 < ends->count && ends->items[child + 1]->to_s < ends->items[child]->to_s;
@@ -41,7 +41,8 @@ static const struct holding *ends_pop(struct ends *ends)
 
 static int by_type_and_start(const void *left, const void *right)
 {
-    const struct holding *a = *(struct holding *const *)left, *b = *(struct holding *const *)right;
+    const struct gpu_holding *a = *(struct gpu_holding *const *)left,
+                             *b = *(struct gpu_holding *const *)right;
     if (a->type != b->type)
         return a->type - b->type;
     if (a->from_s != b->from_s)
@@ -51,7 +52,7 @@ static int by_type_and_start(const void *left, const void *right)
 
 /* The holdings of one type, as time passes. Those from `head` to `arrived` wait for room. */
 struct line {
-    struct holding **items;
+    struct gpu_holding **items;
     size_t count, head, arrived;
     struct ends ends;
     int free_gpus;
@@ -60,7 +61,7 @@ struct line {
 /* Begins the holding at this place in the line. Those that it overtakes keep their order. */
 static void begin(struct line *line, size_t place, double time_s)
 {
-    struct holding *holding = line->items[place];
+    struct gpu_holding *holding = line->items[place];
     for (; place > line->head; place--)
         line->items[place] = line->items[place - 1];
     line->head++;
@@ -70,7 +71,7 @@ static void begin(struct line *line, size_t place, double time_s)
     ends_push(&line->ends, holding);
 }
 
-static bool fits(const struct line *line, const struct holding *holding)
+static bool fits(const struct line *line, const struct gpu_holding *holding)
 {
     return holding->begun || holding->gpus <= line->free_gpus;
 }
@@ -96,7 +97,7 @@ static void fit_line(struct line *line)
         if (isfinite(next_s)) {
             time_s = fmax(time_s, next_s);
         } else if (line->head < line->count) {
-            struct holding *first = line->items[line->head];
+            struct gpu_holding *first = line->items[line->head];
             first->gpus = MIN(first->gpus, MAX(line->free_gpus, 0));
             begin(line, line->head, time_s);
         }
@@ -105,14 +106,14 @@ static void fit_line(struct line *line)
 
 void holdings_fit(struct holdings *holdings, const int *capacity)
 {
-    struct holding **order = MEM_NEW(struct holding *, holdings->count);
-    const struct holding **ends = MEM_NEW(const struct holding *, holdings->count);
+    struct gpu_holding **order = MEM_NEW(struct gpu_holding *, holdings->count);
+    const struct gpu_holding **ends = MEM_NEW(const struct gpu_holding *, holdings->count);
     size_t count = 0;
     for (size_t i = 0; i < holdings->count; i++)
         if (holdings->items[i].to_s > holdings->items[i].from_s)
             order[count++] = &holdings->items[i];
     if (count)
-        qsort(order, count, sizeof(struct holding *), by_type_and_start);
+        qsort(order, count, sizeof(struct gpu_holding *), by_type_and_start);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && order[end]->type == order[first]->type)
             end++;
@@ -135,7 +136,7 @@ struct reach {
 };
 
 /* Holdings on one axis, which has the moments of each type after those of the one before. */
-struct mixture {
+struct plan_mixture {
     const struct holdings *old, *fresh;
     struct reach *old_reach, *fresh_reach;
     struct moment *moments;
@@ -150,14 +151,14 @@ static int by_type_and_time(const void *left, const void *right)
                               : (a->time_s > b->time_s) - (a->time_s < b->time_s);
 }
 
-static void list_moments(struct mixture *mixture)
+static void list_moments(struct plan_mixture *mixture)
 {
     const struct holdings *both[] = {mixture->old, mixture->fresh};
     struct moment *moments = MEM_NEW(struct moment, 2 * (both[0]->count + both[1]->count));
     size_t count = 0;
     for (size_t side = 0; side < COUNT_OF(both); side++)
         for (size_t i = 0; i < both[side]->count; i++) {
-            const struct holding *holding = &both[side]->items[i];
+            const struct gpu_holding *holding = &both[side]->items[i];
             moments[count++] = (struct moment){holding->from_s, holding->type};
             moments[count++] = (struct moment){holding->to_s, holding->type};
         }
@@ -168,18 +169,18 @@ static void list_moments(struct mixture *mixture)
     mixture->moments = moments;
 }
 
-static unsigned place_of(const struct mixture *mixture, int type, double time_s)
+static unsigned place_of(const struct plan_mixture *mixture, int type, double time_s)
 {
     const struct moment *found = bsearch(&(struct moment){time_s, type}, mixture->moments,
                                          mixture->moment_count, sizeof *found, by_type_and_time);
     return (unsigned)(found - mixture->moments);
 }
 
-static struct reach *reaches_of(const struct mixture *mixture, const struct holdings *holdings)
+static struct reach *reaches_of(const struct plan_mixture *mixture, const struct holdings *holdings)
 {
     struct reach *reaches = MEM_NEW(struct reach, holdings->count);
     for (size_t i = 0; i < holdings->count; i++) {
-        const struct holding *holding = &holdings->items[i];
+        const struct gpu_holding *holding = &holdings->items[i];
         reaches[i] =
             (struct reach){place_of(mixture, holding->type, holding->from_s),
                            place_of(mixture, holding->type, fmax(holding->to_s, holding->from_s))};
@@ -197,7 +198,7 @@ static void add_changes(int *changes, const struct holdings *holdings, const str
         }
 }
 
-static void find_excesses(struct mixture *mixture, const int *capacity, const bool *renewed)
+static void find_excesses(struct plan_mixture *mixture, const int *capacity, const bool *renewed)
 {
     int *changes = MEM_NEW(int, mixture->moment_count), used = 0;
     add_changes(changes, mixture->old, mixture->old_reach, renewed, false);
@@ -210,16 +211,16 @@ static void find_excesses(struct mixture *mixture, const int *capacity, const bo
     free(changes);
 }
 
-static int excesses_in(const struct mixture *mixture, unsigned from, unsigned to)
+static int excesses_in(const struct plan_mixture *mixture, unsigned from, unsigned to)
 {
     return from < to ? mixture->excesses[to] - mixture->excesses[from] : 0;
 }
 
 /* Whether the old holding has GPUs at a moment of excess at which its job's fresh ones, which begin
  * at `first`, would have fewer. */
-static bool is_in_the_way(const struct mixture *mixture, size_t index, size_t first)
+static bool is_in_the_way(const struct plan_mixture *mixture, size_t index, size_t first)
 {
-    const struct holding *old = &mixture->old->items[index], *fresh = mixture->fresh->items;
+    const struct gpu_holding *old = &mixture->old->items[index], *fresh = mixture->fresh->items;
     struct reach reach = mixture->old_reach[index];
     int excesses = excesses_in(mixture, reach.from, reach.to), kept = 0;
     for (size_t i = first; excesses && i < mixture->fresh->count && fresh[i].job == old->job; i++)
@@ -230,7 +231,7 @@ static bool is_in_the_way(const struct mixture *mixture, size_t index, size_t fi
 }
 
 /* Returns whether it has renewed any. */
-static bool renew_those_in_the_way(const struct mixture *mixture, bool *renewed)
+static bool renew_those_in_the_way(const struct plan_mixture *mixture, bool *renewed)
 {
     bool any = false;
     for (size_t i = 0, first = 0; i < mixture->old->count; i++) {
@@ -248,7 +249,7 @@ void holdings_reconcile(const struct holdings *old, const struct holdings *fresh
 {
     if (!old->count)
         return;
-    struct mixture mixture = {.old = old, .fresh = fresh};
+    struct plan_mixture mixture = {.old = old, .fresh = fresh};
     list_moments(&mixture);
     mixture.old_reach = reaches_of(&mixture, old);
     mixture.fresh_reach = reaches_of(&mixture, fresh);

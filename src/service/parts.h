@@ -13,6 +13,7 @@
 #include "andreas/kube/keys.h"
 #include "andreas/kube/lease.h"
 #include "andreas/service/service.h"
+#include "andreas/ui/plan_page.h"
 #include "andreas/webhook/admission.h"
 
 enum listener {
@@ -41,6 +42,7 @@ struct service {
     struct extender *extender;
     struct estimator *estimator;
     struct admission admission;
+    struct plan_page plan_page;
     struct http_server *listeners[LISTENER_COUNT];
     pthread_t leader;
     bool has_leader_thread;

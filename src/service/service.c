@@ -8,7 +8,6 @@
 #include "andreas/base/log.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-#include "andreas/ui/plan_page.h"
 
 enum {
     /* A cache that has not been current for this long makes the replica unready. */
@@ -32,22 +31,33 @@ static enum status listen_on(struct service *service, enum listener listener, co
     return status == STATUS_OK ? status : error_wrap(err, status, "--%s", flag);
 }
 
+static enum planner_state planner_state(void *context)
+{
+    struct service *service = context;
+    return !service->lease                 ? PLANNER_DRY_RUN
+           : lease_is_held(service->lease) ? PLANNER_ACTIVE
+                                           : PLANNER_ABSENT;
+}
+
 /* The default port may be another replica's, on a host that runs two. */
 static enum status start_plan_page(struct service *service, struct error *err)
 {
     const char *address = service->flags.plan_address;
     if (text_equal(address, "off"))
         return STATUS_OK;
-    struct http_route route = plan_page_route(service->cache);
+    size_t route_count;
+    service->plan_page = (struct plan_page){service->cache, planner_state, service};
+    struct http_route *routes = plan_page_routes(&service->plan_page, &route_count);
     enum status status =
         listen_on(service, LISTENER_PLAN, "plan-address",
                   &(struct http_options){.address = address ? address : "127.0.0.1:8889",
-                                         .routes = &route,
-                                         .route_count = 1,
+                                         .routes = routes,
+                                         .route_count = route_count,
                                          .max_body_bytes = 1024,
-                                         .max_connections = 8,
+                                         .max_connections = 32,
                                          .idle_timeout_s = 30},
                   err);
+    free(routes);
     if (status != STATUS_OK && !address)
         log_warn("the plan page is off", "error", err->text);
     return address ? status : STATUS_OK;

@@ -3,7 +3,5 @@
 
 extern const char ui_chart_html[];
 extern const char ui_page_css[]; /* for every page and its charts, light and dark */
-extern const char ui_plan_page_css[];
-extern const char ui_plan_page_html[];
 extern const char ui_report_css[];
 extern const char ui_report_html[];

@@ -1,15 +1,21 @@
 """deploy/examples, and the two commands that show them."""
 
+import itertools
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
-from deploy.sandbox.showroom import NODES
+from deploy.sandbox.api import http_request
+from deploy.sandbox.process import HOST, Ports
+from deploy.sandbox.showroom import NIGHT_PRICE, NODES
+from deploy.sandbox.wait import wait_until
 from harness import ROOT, ClusterTest, node
 
 
@@ -58,12 +64,24 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_the_sandbox_serves_kubectl_until_ctrl_c(self):
-        sandbox = self.launch("deploy.sandbox", "--speedup=3600", "--script={}/env")
-        self.assertTrue(any("Ctrl-C" in line for line in sandbox.stdout))
+        ports = Ports()
+        self.addCleanup(ports.release)
+        port = ports.take()
+        flags = ("--speedup=3600", "--script={}/env", f"--plan-port={port}")
+        sandbox = self.launch("deploy.sandbox", *flags)
+        lines = itertools.takewhile(lambda line: "Ctrl-C" not in line, sandbox.stdout)
+        guide = "".join(lines)
+        self.assertIn(f"Plan     http://{HOST}:{port}/", guide)
+        plan = json.loads(http_request(port, "/plan.json")[1])
+        cheap_s = next(at for at, price in plan["prices"] if price == NIGHT_PRICE)
+        self.assertIn(time.strftime("from %H:%M:%S UTC", time.gmtime(cheap_s)), guide)
         session = f""". {self.folder}/env
             kubectl apply -f deploy/examples/simple.yaml
+            kubectl -n andreas rollout restart deployment/andreas
+            kubectl -n andreas rollout status deployment/andreas --timeout=120s
             kubectl wait --for=condition=Complete job/simple --timeout=60s"""
         subprocess.run(["sh", "-ec", session], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+        wait_until(lambda: '"simple"' in http_request(port, "/plan.json")[1], "the page")
         sandbox.send_signal(signal.SIGINT)
         self.assertEqual(sandbox.wait(60), 128 + signal.SIGINT)
         self.assertEqual(list(self.folder.iterdir()), [])

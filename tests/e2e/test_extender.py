@@ -224,9 +224,9 @@ class ServiceTest(ClusterTest):
 
     def test_a_new_time_zone_needs_no_restart(self):
         self.start([node("gpu", V100, 1)])
-        for zone, name in (("Asia/Tokyo", "JST"), ("Asia/Kolkata", "IST")):
+        for zone in ("Asia/Tokyo", "Asia/Kolkata"):
             self.configure({"energy": {"timeZone": zone}})
-            self.wait(lambda n=name: f" {n}. GPU nodes" in self.replica.http("plan", "/")[1], name)
+            self.wait_equal(lambda: self.replica.plan()["timeZone"], zone)
         self.create(job("train"))
         self.wait_event("train", " IST")
 

@@ -1,4 +1,4 @@
-"""The metrics, alerts, dashboard and plan page, against promtool and a real Prometheus."""
+"""The metrics, alerts and dashboard, against promtool and a real Prometheus."""
 
 import json
 import re
@@ -6,12 +6,11 @@ import tempfile
 import unittest
 from pathlib import Path
 from urllib.parse import urlencode
-from xml.etree import ElementTree
 
 from deploy.sandbox.api import http_request
 from deploy.sandbox.cluster import CHART
 from deploy.sandbox.process import HOST, Ports, Process
-from harness import MEASURING_SPEEDUP, ROOT, T4, V100, ClusterTest, job, node, run
+from harness import MEASURING_SPEEDUP, ROOT, V100, ClusterTest, job, node, run
 
 ALERTS = CHART / "files/alerts.yaml"
 DASHBOARD = CHART / "files/dashboard.json"
@@ -156,24 +155,3 @@ class ServiceTest(ClusterTest):
         self.addCleanup(process.kill)
         process.start()
         self.wait(lambda: '"started"' in process.log.read_text(), "andreas to start")
-
-    def test_the_plan_page(self):
-        self.start([node("fast", V100, 2), node("slow", T4, 1)], {"energy": {"currency": "<i>"}})
-        self.create(job("late", 2, runtime="V100=2h", deadline="1h"))
-        self.wait_state("late", "Running")
-        self.create(job("next", runtime="V100=1h", deadline="1d"), job("parked", hold=True))
-        self.wait_state("next", "Waiting")
-        self.wait_state("parked", "Held")
-        self.wait(lambda: "parked" in self.replica.http("plan", "/")[1], "the page to catch up")
-
-        page = self.replica.http("plan", "/")[1]
-        self.assertIn("Jobs placed: 1, waiting: 2, at risk: 1", page)
-        self.assertNotIn("<i>", page)
-        nodes, starts, _ = map(ElementTree.fromstring, re.findall(r"(?s)<svg.*?</svg>", page))
-        self.assertEqual([t.text for t in nodes.findall("text/title")], ["fast V100", "slow T4"])
-        self.assertIn(f"{self.namespace}/late: Runs on 2 x V100", nodes.findtext("g/title"))
-        self.assertIsNotNone(nodes.find("g/rect[@class='late']"))
-        self.assertIn(f"{self.namespace}/next: Waits", starts.findtext("g/title"))
-        self.assertRegex(page, r"(?s)Deadlines at risk.*<td>late<.*Without a plan.*<td>parked<")
-        self.assertEqual(self.replica.http("plan", "/", body={})[0], 405)
-        self.assertEqual(self.replica.http("metrics", "/")[0], 404)

@@ -1,4 +1,4 @@
-/* What is read from a large cluster's cache: the summary, the plan page, estimates and exports. */
+/* What is read from a large cluster's cache: the summary, /plan.json, estimates and exports. */
 #include <stdlib.h>
 
 #include "andreas/base/json.h"
@@ -8,7 +8,7 @@
 #include "andreas/controller/estimate.h"
 #include "andreas/controller/snapshot.h"
 #include "andreas/sim/instance.h"
-#include "andreas/ui/plan_page.h"
+#include "andreas/ui/plan_json.h"
 #include "support/check.h"
 
 #define NOW_S 1800000000.0
@@ -149,17 +149,30 @@ static void the_summary_is_written_only_on_a_change_and_not_often(void **state)
     cache_free(cache);
 }
 
-static void the_page_of_a_large_cluster_says_what_it_leaves_out(void **state)
+static json_t *read_plan(struct cache *cache, enum planner_state planner)
+{
+    struct plan_json *json = plan_json_new(cache, planner, NOW_S);
+    struct buf text = {0};
+    for (size_t before = 0; plan_json_next(json, &text); before = text.len)
+        assert_in_range(text.len - before, 1, 4096);
+    json_t *plan = json_loadb(text.data, text.len, JSON_REJECT_DUPLICATES, NULL);
+    assert_non_null(plan);
+    buf_clear(&text);
+    plan_json_free(json);
+    return plan;
+}
+
+static void the_plan_of_a_large_cluster_is_whole_and_comes_in_small_pieces(void **state)
 {
     (void)state;
     struct cache *cache = new_cache();
     for (int i = 0; i < 1000; i++) {
-        add_node(cache, i, 5, false);
+        add_node(cache, i, 5, i == 999);
         char node[16];
         snprintf(node, sizeof node, "n%04d", i);
         struct job_status status = {.revision = 1,
                                     .state = STATE_RUNNING,
-                                    .message = "<script>",
+                                    .message = "<u>&\"\\\n",
                                     .deadline_s = NOW_S,
                                     .plan = {"T4", 8, 1, NOW_S - 60, NOW_S + 3600},
                                     .nodes = {(char *[]){node}, 1}};
@@ -168,43 +181,54 @@ static void the_page_of_a_large_cluster_says_what_it_leaves_out(void **state)
         status.nodes.count = 0;
         add_job(cache, 1000 + i, &status);
     }
-    struct view view;
-    struct buf page = {0};
-    view_take(cache, &view);
-    plan_page_write(&view, NOW_S, &page);
-    assert_contains(page.data, "Jobs placed: 1000, waiting: 1000, at risk: 2000");
-    assert_contains(page.data, "T4 GPUs planned, of 8000");
-    assert_contains(page.data, "n0950 to n0999: 50 pods");
-    assert_contains(page.data, ">900 more jobs");
-    assert_contains(page.data, ">1900 more jobs");
-    assert_null(strstr(page.data, "<script>"));
-    buf_clear(&page);
-    view_clear(&view);
+    json_t *plan = read_plan(cache, PLANNER_ACTIVE), *job;
+    const json_t *nodes = json_at(plan, "nodes");
+    assert_int_equal(json_array_size(nodes), 1000);
+    assert_null(json_at(json_array_get(nodes, 998), "closed"));
+    assert_string_equal(json_text_or_empty(json_array_get(nodes, 999), "closed"), "Cordoned");
+    size_t index, placed = 0;
+    json_array_foreach (json_at(plan, "jobs"), index, job) {
+        assert_string_equal(json_text_or_empty(job, "message"), "<u>&\"\\\n");
+        assert_true(json_is_true(json_at(job, "atRisk")));
+        assert_int_equal(json_int_at(json_array_get(json_at(job, "plan.legs"), 0), "gpus", 0), 8);
+        placed += json_array_size(json_at(job, "plan.nodes"));
+    }
+    assert_int_equal(index, 2000);
+    assert_int_equal(placed, 1000);
+    json_decref(plan);
     cache_free(cache);
 }
 
-static void names_stay_text_on_the_page(void **state)
+static void the_plan_has_a_job_from_before_its_status_until_a_day_after_its_end(void **state)
 {
     (void)state;
-    struct cache *cache = new_cache();
-    add_node(cache, 0, 4, false);
-    add_job(cache, 0,
-            &(struct job_status){.revision = 1,
-                                 .state = STATE_WAITING,
-                                 .message = "<u>&\"'{{name}}",
-                                 .deadline_s = NOW_S,
-                                 .plan = {"<u>&\"'", 8, 1, NOW_S, NOW_S + 3600}});
-    struct view view;
-    struct buf page = {0};
-    view_take(cache, &view);
-    plan_page_write(&view, NOW_S, &page);
-    assert_contains(page.data, "<title>&#60;u&#62;&#38;&#34;&#39;</title>");
-    assert_contains(page.data, "<title>team/job-0: &#60;u&#62;&#38;&#34;&#39;{{name}}</title>");
-    assert_contains(page.data, "<td>&#60;u&#62;&#38;&#34;&#39;{{name}}</td>");
-    assert_null(strstr(page.data, "<u>"));
-    buf_clear(&page);
-    view_clear(&view);
-    cache_free(cache);
+    static const struct {
+        struct job_status status;
+        const char *shown; /* NULL if it is left out */
+        int gpus;
+    } cases[] = {
+        {{0}, "Unplanned", 0},
+        {{.revision = 1, .state = STATE_WAITING, .plan = {"T4", 8, 4, NOW_S}}, "Waiting", 32},
+        {{.revision = 1, .state = STATE_SUCCEEDED, .ended_s = NOW_S - 80000}, "Succeeded", 0},
+        {{.revision = 1, .state = STATE_SUCCEEDED, .ended_s = NOW_S - 90000}, NULL, 0},
+    };
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        struct cache *cache = new_cache();
+        json_t *fresh = new_job("job-0", "andreas.io/deadline", "1h");
+        if (cases[c].status.revision)
+            add_job(cache, 0, &cases[c].status);
+        else
+            cache_upsert(cache, KIND_JOB, fresh);
+        json_t *plan = read_plan(cache, PLANNER_ABSENT);
+        const json_t *job = json_array_get(json_at(plan, "jobs"), 0);
+        assert_string_equal(json_text_or_empty(plan, "planner"), "Absent");
+        assert_string_equal(json_text_or_empty(job, "state"), cases[c].shown ? cases[c].shown : "");
+        assert_int_equal(json_int_at(json_array_get(json_at(job, "plan.legs"), 0), "gpus", 0),
+                         cases[c].gpus);
+        json_decref(plan);
+        json_decref(fresh);
+        cache_free(cache);
+    }
 }
 
 static json_t *ask(struct estimator *estimator, const char *question)
@@ -354,8 +378,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_summary_of_5000_nodes_fits_a_config_map),
         cmocka_unit_test(the_summary_is_written_only_on_a_change_and_not_often),
-        cmocka_unit_test(the_page_of_a_large_cluster_says_what_it_leaves_out),
-        cmocka_unit_test(names_stay_text_on_the_page),
+        cmocka_unit_test(the_plan_of_a_large_cluster_is_whole_and_comes_in_small_pieces),
+        cmocka_unit_test(the_plan_has_a_job_from_before_its_status_until_a_day_after_its_end),
         cmocka_unit_test(estimates_give_way_and_refuse_bad_questions),
         cmocka_unit_test(jobs_that_each_need_the_cluster_are_planned_one_after_another),
         cmocka_unit_test(only_fresh_and_unaltered_tickets_are_planned),

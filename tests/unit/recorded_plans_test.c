@@ -13,7 +13,7 @@ static int held_at(const struct holdings *holdings, const bool *renewed, bool wa
 {
     int gpus = 0;
     for (size_t i = 0; i < holdings->count; i++) {
-        const struct holding *each = &holdings->items[i];
+        const struct gpu_holding *each = &holdings->items[i];
         if (renewed[each->job] == wanted && each->type == type && each->from_s <= time_s &&
             time_s < each->to_s)
             gpus += each->gpus;
@@ -24,7 +24,7 @@ static int held_at(const struct holdings *holdings, const bool *renewed, bool wa
 static void a_holding_is_put_off_only_until_there_is_room(void **state)
 {
     (void)state;
-    struct holding items[] = {
+    struct gpu_holding items[] = {
         {0, 0, 3, 0, 10, true},   {1, 0, 2, 4, 6, false},       {2, 0, 1, 5, 7, false},
         {3, 0, 2, 10, 20, false}, {4, 1, 1, 0, INFINITY, true}, {5, 1, 2, 3, 4, false},
     };
@@ -43,8 +43,8 @@ static void only_what_is_in_the_way_is_renewed(void **state)
     } cases[] = {{8, false, false}, {10, false, false}, {12, true, false}, {16, true, true}};
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         double end_s = cases[c].first_ends_s;
-        struct holding old[] = {{1, 0, 1, 10, 20}, {2, 0, 1, 25, 30}};
-        struct holding fresh[] = {
+        struct gpu_holding old[] = {{1, 0, 1, 10, 20}, {2, 0, 1, 25, 30}};
+        struct gpu_holding fresh[] = {
             {0, 0, 1, 0, end_s}, {1, 0, 1, end_s, end_s + 10}, {2, 0, 1, end_s + 10, end_s + 15}};
         bool renewed[] = {true, false, false};
         holdings_reconcile(&(struct holdings){old, 2}, &(struct holdings){fresh, 3}, (int[]){1},
@@ -70,9 +70,9 @@ static void any_mixture_of_plans_comes_to_fit(void **state)
             for (int side = 0; side < 2; side++)
                 for (size_t legs = rng_below(&rng, 3); legs--;) {
                     double from_s = (double)rng_below(&rng, 100);
-                    *MEM_PUSH(both[side].items, both[side].count) =
-                        (struct holding){job, (int)rng_below(&rng, 2), 1 + (int)rng_below(&rng, 5),
-                                         from_s, from_s + (double)rng_below(&rng, 12)};
+                    *MEM_PUSH(both[side].items, both[side].count) = (struct gpu_holding){
+                        job, (int)rng_below(&rng, 2), 1 + (int)rng_below(&rng, 5), from_s,
+                        from_s + (double)rng_below(&rng, 12)};
                 }
         }
         holdings_fit(&both[1], capacity);

@@ -1,6 +1,8 @@
 /* One HTTP listener on libmicrohttpd, with a thread for each connection. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "andreas/base/buf.h"
 #include "andreas/base/error.h"
 
@@ -9,10 +11,23 @@ struct http_request {
     size_t body_len;
 };
 
+struct http_header {
+    const char *name, *value;
+};
+
+/* A body that is written while it is sent. */
+struct http_stream {
+    bool (*next)(void *state, struct buf *out); /* appends a piece; false if that was the last */
+    void (*free)(void *state);
+    void *state;
+};
+
 struct http_reply {
     unsigned status;          /* starts as 200 */
     const char *content_type; /* starts as application/json */
     struct buf body;
+    struct http_stream stream;         /* in its place, if `next` is set */
+    const struct http_header *headers; /* static, and ending with {0}; or NULL */
 };
 
 struct http_route {

@@ -27,6 +27,9 @@ void lease_stop(struct lease *lease);
  * leadership is won. Check it before every write. */
 unsigned lease_term(struct lease *lease);
 
+/* Whether any process, this one or another, was lately seen to renew the Lease. */
+bool lease_is_held(struct lease *lease);
+
 /* The same election with no thread. A round returns how long to wait before the next one. */
 struct lease *lease_new(const struct kube_api *api, const struct lease_options *options);
 double lease_round(struct lease *lease);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct holding {
+struct gpu_holding {
     size_t job;
     int type;
     int gpus;
@@ -14,7 +14,7 @@ struct holding {
 
 /* In the order of their jobs. Append with MEM_PUSH. */
 struct holdings {
-    struct holding *items;
+    struct gpu_holding *items;
     size_t count;
 };
 

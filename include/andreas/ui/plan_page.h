@@ -1,11 +1,15 @@
-/* The read-only plan page: GPUs against time, the price of electricity, and the jobs at risk. It is
- * drawn from the stored statuses, so any replica can serve it. */
+/* The read-only plan page: the files of ui/plan/, and the /plan.json that they show. It is made
+ * from the stored statuses, so any replica can serve it. */
 #pragma once
 
-#include "andreas/cache/view.h"
 #include "andreas/http/http.h"
+#include "andreas/ui/plan_json.h"
 
-/* GET /. Borrows the cache. */
-struct http_route plan_page_route(struct cache *cache);
+struct plan_page {
+    struct cache *cache;
+    enum planner_state (*planner_state)(void *context);
+    void *context;
+};
 
-void plan_page_write(const struct view *view, double now_s, struct buf *out);
+/* They borrow the page. The caller frees the array. */
+struct http_route *plan_page_routes(struct plan_page *page, size_t *count);

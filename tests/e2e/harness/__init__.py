@@ -5,6 +5,7 @@ from deploy.sandbox.control_plane import NAMESPACE
 from deploy.sandbox.nodes import A100, GPU, T4, V100, GpuType, node
 from deploy.sandbox.process import ROOT, run, tool
 
+from .browser import Browser
 from .builders import container, job, pod
 from .case import ClusterTest
 from .replica import Metrics, Replica
@@ -32,6 +33,7 @@ __all__ = [
     "UNPLANNED",
     "V100",
     "ApiError",
+    "Browser",
     "ClusterTest",
     "GpuType",
     "JobStream",

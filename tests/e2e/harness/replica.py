@@ -90,6 +90,11 @@ class Replica:
         assert status == 200, text
         return Metrics(text)
 
+    def plan(self):
+        status, text = self.http("plan", "/plan.json")
+        assert status == 200, text
+        return json.loads(text)
+
     @property
     def leads(self):
         try:
