@@ -29,6 +29,24 @@ enum status simulate_change_nodes(struct instance *instance, const char *change,
                      (int)(equals - change), change);
 }
 
+/* Sets or takes back a history's warning about its prices. */
+static void warn_of_price_gap(struct instance *instance, bool has_gap)
+{
+    static const char warning[] =
+        "The price file does not cover the whole period. Before it, its first price is used, and "
+        "after it, its last day's; so the bills and the saving may be far off.";
+    if (!instance->history)
+        return;
+    struct names *warnings = &instance->history->warnings, kept = {0};
+    for (size_t i = 0; i < warnings->count; i++)
+        if (!text_equal(warnings->items[i], warning))
+            names_add(&kept, warnings->items[i]);
+    if (has_gap)
+        names_add(&kept, warning);
+    names_clear(warnings);
+    *warnings = kept;
+}
+
 enum status simulate_change_price(struct instance *instance, const char *price, struct error *err)
 {
     double per_kwh;
@@ -36,24 +54,29 @@ enum status simulate_change_price(struct instance *instance, const char *price, 
         return error_set(err, STATUS_INVALID, "\"%.40s\" is not a price per kWh like 0.17", price);
     tariff_clear(&instance->tariff);
     tariff_add(&instance->tariff, 0, per_kwh);
+    warn_of_price_gap(instance, false);
     return STATUS_OK;
 }
 
 void simulate_change_prices(struct instance *instance, const struct prices *prices)
 {
-    double last_s = 0;
+    double last_s = 0, last_submit_s = 0;
     for (size_t j = 0; j < instance->job_count; j++) {
         const struct snapshot_job_spec *job = &instance->jobs[j].spec;
         last_s = fmax(last_s, isfinite(job->deadline_s) ? job->deadline_s : job->submit_s);
+        last_submit_s = fmax(last_submit_s, job->submit_s);
     }
     struct tariff dated;
     double zero_s = instance->start_unix_s;
-    prices_tariff(prices, zero_s, zero_s + last_s + PRICES_PAST_LAST_JOB_S, &dated);
+    prices_tariff(prices, zero_s, zero_s + fmax(last_s, last_submit_s) + PRICES_PAST_LAST_JOB_S,
+                  &dated);
     tariff_clear(&instance->tariff);
     for (size_t i = 0; i < dated.count; i++)
         tariff_add(&instance->tariff, dated.steps[i].start_s - zero_s,
                    dated.steps[i].price_per_kwh);
     tariff_clear(&dated);
+    warn_of_price_gap(instance, prices_start_s(prices) > zero_s ||
+                                    prices_end_s(prices) < zero_s + last_submit_s);
 }
 
 static enum status apply_energy(struct instance *instance, const json_t *document,

@@ -129,11 +129,12 @@ static bool is_rented_as(const struct node *node, const struct config_rent *rent
 static void read_rent(struct node *node, const struct config_pool *pool,
                       const struct config *config)
 {
-    for (const struct config_rent *rent = config->rents;
-         !node->rent && rent < config->rents + config->rent_count; rent++)
+    for (size_t r = 0; !node->rent && r < config->rent_count; r++) {
+        const struct config_rent *rent = &config->rents[r];
         if (pool && rent->scaling_pool >= 0 ? &config->pools[rent->scaling_pool] == pool
                                             : is_rented_as(node, rent, config))
             node->rent = mem_copy(&rent->terms, 1, sizeof rent->terms);
+    }
 }
 
 double node_rent_per_s(const struct node *node, size_t kind)

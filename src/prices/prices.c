@@ -189,6 +189,16 @@ double prices_end_s(const struct prices *prices)
                 prices->grams_per_kwh.path ? prices->grams_per_kwh.series.end_s : INFINITY);
 }
 
+static double source_start_s(const struct source *source)
+{
+    return source->path ? source->series.values.steps[0].start_s : -INFINITY;
+}
+
+double prices_start_s(const struct prices *prices)
+{
+    return fmax(source_start_s(&prices->energy), source_start_s(&prices->grams_per_kwh));
+}
+
 const char *prices_file(const struct prices *prices, size_t index)
 {
     const char *paths[] = {prices->energy.path, prices->grams_per_kwh.path};

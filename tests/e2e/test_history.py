@@ -101,6 +101,15 @@ class ImportTest(unittest.TestCase):
         self.file.write_text(SACCT.replace("T14:00", "T12:30"))
         self.assertIn("really held up to 12 V100", simulate(self.instance())["warnings"][0])
 
+    def test_prices_of_another_period_are_pointed_out(self):
+        self.config.write_text("energy: {tariff: {file: prices.csv}}")
+        for day, warnings in (("02", 0), ("01", 1), ("03", 1)):
+            rows = [f"2026-03-{day}T{hour:02}:00:00Z,0.1\n" for hour in range(24)]
+            (self.folder / "prices.csv").write_text("".join(["time,EUR/kWh\n", *rows]))
+            instance = self.instance("--config", self.config)
+            self.assertEqual(len(simulate(instance)["warnings"]), warnings)
+        self.assertEqual(simulate(instance, "--price=0.2")["warnings"], [])
+
     def test_compressed_and_utf16_files_are_read(self):
         jobs = self.instance()["jobs"]
         for data in (gzip.compress(SACCT.encode()), SACCT.encode("utf-16")):

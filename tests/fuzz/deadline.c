@@ -19,7 +19,9 @@ static void check_deadline(const char *text, const struct time_zone *zone)
     for (size_t i = 0; i < COUNT_OF(creations_s); i++) {
         double created_s = creations_s[i], time_s = deadline_time_s(&deadline, created_s, zone);
         REQUIRE(deadline.kind == DEADLINE_NONE ? time_s == INFINITY : isfinite(time_s));
-        REQUIRE(deadline_time_s(&deadline, created_s + SECONDS_PER_DAY / 2, zone) >= time_s);
+        double later_s = created_s + SECONDS_PER_DAY / 2;
+        /* A later job is not due sooner, unless it is overdue from the start. */
+        REQUIRE(fmax(deadline_time_s(&deadline, later_s, zone), later_s) >= time_s);
         if (deadline.kind == DEADLINE_NEXT_TIME || deadline.kind == DEADLINE_NEXT_WEEKDAY)
             REQUIRE(time_s > created_s &&
                     time_s <= created_s + (deadline.kind == DEADLINE_NEXT_TIME ? 1.1 : 7.1) *

@@ -23,6 +23,8 @@ double prices_grams_per_kwh(const struct prices *prices, double time_s);
 
 /* When the first of its series runs out; INFINITY if it has none. */
 double prices_end_s(const struct prices *prices);
+/* When the last of them begins; -INFINITY if it has none. */
+double prices_start_s(const struct prices *prices);
 
 /* The files that it read or tried to read; NULL past the last. */
 const char *prices_file(const struct prices *prices, size_t index);
