@@ -7,6 +7,9 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
+/* A row with a figure this large has no decimals, so that it fits a phone. */
+#define WHOLE_FROM 1e4
+
 enum figure_unit {
     FIGURE_MONEY,
     FIGURE_AMOUNT,
@@ -82,6 +85,11 @@ static void add_row(struct row_writer *writer, const char *label, enum figure_un
              unit == FIGURE_MONEY ? ", " : "",
              unit == FIGURE_MONEY ? report_currency(writer->report) : "");
     TEXT_MEND(row->label.text);
+    if (unit != FIGURE_DURATION && fmax(recorded, simulated) >= WHOLE_FROM) {
+        unit = FIGURE_COUNT;
+        recorded = round(recorded);
+        simulated = round(simulated);
+    }
     row->recorded = figure_of(unit, recorded);
     row->simulated = figure_of(unit, simulated);
     struct figure_text change = figure_of(unit, simulated - recorded);

@@ -121,7 +121,8 @@ void report_assumptions(const struct report *report, struct names *out)
     if (history && report->recorded->cost.rent + report->results->cost.rent > 0)
         names_add(out,
                   "On both sides, a rented node is paid for only while it starts, runs jobs and "
-                  "lingers. Rent for empty nodes is in no team's bill.");
+                  "lingers. Rent for empty nodes is in no team's bill. A live cluster may rent "
+                  "much more than its replay does.");
     describe_knowledge(report->instance, &sentence);
     add_sentence(&sentence, out);
     for (size_t i = 0; history && i < history->assumptions.count; i++)

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from deploy.sandbox.process import Process
-from harness import T4, V100, ClusterTest, container, job, node, run
+from harness import T4, V100, ClusterTest, container, foreign, job, node, run
 
 # On one node: 1 ran at once, and 2 waited for it for an hour and then for nothing for another.
 SACCT = """JobID|User|Account|Submit|Start|End|Timelimit|AllocTRES
@@ -109,6 +109,21 @@ class ImportTest(unittest.TestCase):
             instance = self.instance("--config", self.config)
             self.assertEqual(len(simulate(instance)["warnings"]), warnings)
         self.assertEqual(simulate(instance, "--price=0.2")["warnings"], [])
+
+    def test_rent_is_billed_where_a_pod_really_ran(self):
+        self.config.write_text("nodePools: [{name: c, nodeSelector: {a: b}, pricePerHour: 24000}]")
+        ran = foreign("train", "rented", 1)
+        ran["metadata"] |= {"namespace": "nlp", "creationTimestamp": "2026-03-02T12:00:00Z"}
+        ended = {"state": {"terminated": {"finishedAt": "2026-03-02T14:00:00Z"}}}
+        ran["status"] = {"phase": "Succeeded", "containerStatuses": [ended]}
+        items = [node("owned", V100, 1), node("rented", V100, 1, labels={"a": "b"}), ran]
+        command = ["andreas", "import", "kubernetes", "-", "--config", self.config]
+        instance = run(command, stdin=json.dumps({"items": items})).stdout
+        result = simulate(json.loads(instance))
+        self.assertAlmostEqual(result["recorded"]["teams"]["nlp"]["rent"], 48000)
+        self.assertEqual(result["rent"], 0)
+        printed = run(["andreas", "simulate", "-"], stdin=instance).stdout
+        self.assertRegex(printed, r"recorded +48,000 +2\.0 .* nlp")
 
     def test_compressed_and_utf16_files_are_read(self):
         jobs = self.instance()["jobs"]
