@@ -86,6 +86,16 @@ static void add_node(struct job_maker *maker, const struct node_record *record, 
         map_put(&maker->types, gpus->resource, (void *)gpus->type.name);
 }
 
+/* Those that the history has from elsewhere must not share a name with the cluster's. */
+static void mark_added_nodes(struct site_history *history)
+{
+    for (size_t n = 0; n < history->node_count; n++) {
+        char *name = mem_printf("%s (added)", history->nodes[n].name);
+        free(history->nodes[n].name);
+        history->nodes[n].name = name;
+    }
+}
+
 static void add_nodes(struct job_maker *maker)
 {
     size_t count = 0, kinds = 0, vacancy_count = 0;
@@ -306,6 +316,7 @@ enum status cluster_history_settle(const struct cluster_history *cluster,
                       "listed or recorded are missing, so the replay finds their GPUs free. Each "
                       "node counts as there for the whole time.";
     site_tallies_copy(&cluster->left_out, &history->left_out);
+    mark_added_nodes(history);
     add_nodes(&maker);
     enum status status = add_pods(&maker, err);
     if (status == STATUS_OK)

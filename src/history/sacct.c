@@ -12,6 +12,9 @@
 #include "andreas/base/text.h"
 #include "sacct_values.h"
 
+/* More than any two clocks do; such a start is a time of 0 that was printed as 1970. */
+#define CLOCKS_DIFFER_S (365 * SECONDS_PER_DAY)
+
 enum sacct_column {
     SACCT_ID,
     SACCT_SUBMIT,
@@ -297,6 +300,8 @@ static enum status read_job(struct sacct_reader *reader, const struct tres *tres
         .limit_s = fmax(times.limit_s, 0),
         .pods = pods,
     };
+    if (times.start_s < times.submit_s - CLOCKS_DIFFER_S)
+        return leave_out(reader, "Jobs that start over a year before they were submitted");
     if (!site_is_in_period(reader->history, &job))
         return STATUS_OK;
     if (job.run_s < 0)

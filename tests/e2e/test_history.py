@@ -125,6 +125,12 @@ class ImportTest(unittest.TestCase):
         printed = run(["andreas", "simulate", "-"], stdin=instance).stdout
         self.assertRegex(printed, r"recorded +48,000 +2\.0 .* nlp")
 
+    def test_added_nodes_keep_apart_from_the_clusters(self):
+        running = foreign("train", "rig-1", 1) | {"status": {"startTime": "2026-03-02T12:00:00Z"}}
+        listed = json.dumps({"items": [node("rig-1", V100, 1), running]})
+        command = ["andreas", "import", "kubernetes", "-", "--nodes=rig=1x8"]
+        self.assertEqual(simulate(json.loads(run(command, stdin=listed).stdout))["jobs"], 1)
+
     def test_compressed_and_utf16_files_are_read(self):
         jobs = self.instance()["jobs"]
         for data in (gzip.compress(SACCT.encode()), SACCT.encode("utf-16")):

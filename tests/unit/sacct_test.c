@@ -74,6 +74,8 @@ static void keeps_every_job_that_held_gpus(void **state)
          HEAD "\n7|" AT("00:00") "|" AT("00:01") "|Unknown|gres/gpu=2\n" ROW "\n", JOB},
         {"still running", HEAD "\n" ROW "\n8|" AT("00:00") "|" AT("00:31") "|Unknown|gres/gpu=1\n",
          JOB "; 8 0>1860+1800 1x1", "still running"},
+        {"a start in 1970", HEAD "\n7|" AT("00:00") "|1970-01-01T00:00:00|Unknown|gres/gpu=1\n", "",
+         "over a year before"},
         {"one ID on two clusters", HEAD "|Cluster\n" ROW "|a\n" ROW "|b\n", "a/" JOB "; b/" JOB},
         {"suspended for a while", HEAD "|ElapsedRaw\n" ROW "|600\n", "7 0>60+600 1x2"},
         {"spelled durations", HEAD "|Elapsed|Timelimit\n" ROW "|10:00|1-00:00:00\n",
