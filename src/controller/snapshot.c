@@ -48,11 +48,6 @@ static void show_job(struct snapshot_builder *builder, const struct queue_entry 
     if (entry->lane.number)
         job->spec.name = snapshot_builder_own(
             builder, mem_printf("%s#%d", job->spec.name, entry->lane.number + 1));
-    /* The service lifts the lock on a start once the job runs. This snapshot has no later one. */
-    if (entry->placed && !lead->status.running_s && managed_job_can_stop(lead)) {
-        job->spec.preemptible = true;
-        job->status.locked_until_s = job->status.progress_from_s + builder->snapshot.min_run_s;
-    }
 }
 
 struct controller_snapshot *controller_snapshot(struct cache *cache, double now_s)

@@ -164,23 +164,29 @@ static void add_placement(struct snapshot_builder *builder, const struct cycle *
     const struct config_jobs *limits = &cycle->config->jobs;
     int *nodes = snapshot_builder_own(builder, MEM_NEW(int, entry->nodes.count));
     bool evacuating = false;
+    double ready_s = 0;
     for (size_t i = 0; i < entry->nodes.count; i++) {
         const struct gpu_node *gpu_node =
             inventory_find(&cycle->inventory, entry->nodes.items[i], managed_job_resource(managed));
         nodes[i] = (int)(gpu_node - cycle->inventory.nodes);
         evacuating |= gpu_node_is_failing(gpu_node);
+        if (gpu_node->upcoming)
+            ready_s = fmax(ready_s, status->since_s + gpu_node->pool->startup_s);
     }
-    job->spec.preemptible &= status->running_s != 0;
+    double running_s = status->running_s
+                           ? status->running_s
+                           : fmax(ready_s, cycle->now_s) + cycle->config->planner.start_delay_s;
+    bool restarts = status->running_s ? status->accounts.restarts > 0 : job->status.has_run;
     job->status.nodes = nodes;
     job->status.lost_s = accounts_at_stake_s(cycle, managed);
-    if (!evacuating)
+    job->status.progress_from_s = running_s + (restarts ? job->spec.restart_s : 0);
+    if (!evacuating || !status->running_s)
         job->status.locked_until_s =
-            status->running_s + fmax(limits->min_run_s, status->trial ? limits->explore_s : 0);
-    bool restarts = status->running_s ? status->accounts.restarts > 0 : job->status.has_run;
-    job->status.progress_from_s =
-        (restarts ? job->spec.restart_s : 0) +
-        (status->running_s ? status->running_s
-                           : cycle->now_s + cycle->config->planner.start_delay_s);
+            running_s + fmax(limits->min_run_s, status->trial ? limits->explore_s : 0);
+    /* A start is never broken off. It is locked, and not shown as a job that cannot be stopped:
+     * such a job is booked to its end, which would push aside all that was to follow it. */
+    if (!status->running_s && job->status.locked_until_s <= cycle->now_s)
+        job->status.locked_until_s = cycle->now_s + 1;
 }
 
 /* Waiting by choice needs a reason to think that there is time, and an owner who does not mind. */

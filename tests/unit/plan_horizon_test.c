@@ -225,6 +225,22 @@ static void a_running_job_pauses_through_a_price_peak(void **state)
     assert_true(w->request.now_s <= WORLD_NOW_S + 5.5 * HOUR);
 }
 
+static void a_first_run_that_began_late_ends_with_its_lock(void **state)
+{
+    (void)state;
+    world_node(w, 0, 1);
+    world_price(w, HOUR, 2);
+    world_price(w, 3 * HOUR, 0.2);
+    struct snapshot_job *job = world_job(w, 1, 3 * HOUR, 5.5 * HOUR);
+    job->spec.preemptible = true;
+    assert_int_equal(world_plan(w)->chosen.leg_count, 2);
+    world_follow(w);
+    job->status.locked_until_s = WORLD_NOW_S + HOUR + 60;
+    const struct plan_outlook *chosen = &world_plan(w)->chosen;
+    assert_int_equal(chosen->leg_count, 2);
+    assert_near(from_now(chosen->legs[0].end_s), HOUR + 60, 1);
+}
+
 static void unsaved_work_keeps_a_job_where_it_is(void **state)
 {
     (void)state;
@@ -406,6 +422,7 @@ int main(void)
         TEST(an_urgent_job_stops_only_what_may_be_stopped),
         TEST(under_overload_the_cheaper_job_is_late),
         TEST(a_running_job_pauses_through_a_price_peak),
+        TEST(a_first_run_that_began_late_ends_with_its_lock),
         TEST(unsaved_work_keeps_a_job_where_it_is),
         TEST(only_stoppable_jobs_leave_an_evacuated_node),
         TEST(nodes_are_told_apart),

@@ -4,6 +4,7 @@
 #include "../../src/cli/plugin/chargeback.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/controller/snapshot.h"
 #include "andreas/extender/placement.h"
 
 #define NOTICE "spec: {taints: [{key: aws-node-termination-handler/spot-itn, effect: NoSchedule}]}"
@@ -93,6 +94,25 @@ static void a_job_waits_for_owned_gpus_and_says_what_starting_now_would_rent(voi
     assert_string_equal(pool_asked_for("urgent"), "burst");
     assert_contains(cluster_status("urgent")->message, "EUR of rent");
     assert_in_range(cluster_status("urgent")->later_saving, 20, 43);
+}
+
+static void a_job_that_waits_for_its_node_can_be_planned_around(void **state)
+{
+    (void)state;
+    cluster_begin(
+        "jobs: {minRunTime: 10m}\nplanner: {startDelay: 0s}\nscalingPools: [{name: burst, "
+        "gpuType: V100, gpusPerNode: 2, maxNodes: 2, startupTime: 5m, "
+        "nodeSelector: {pool: burst}, pricePerHour: 1}]");
+    double asked_s = cluster.now_s;
+    cluster_add_job("team", "job", URGENT ", andreas.io/checkpoint-interval: 10m", "");
+    cluster_pass(10);
+    assert_int_equal(cluster_status("job")->state, STATE_STARTING);
+    struct controller_snapshot *seen = controller_snapshot(cluster.cache, cluster.now_s);
+    const struct snapshot_job *job = seen->snapshot.jobs;
+    assert_true(job->spec.preemptible);
+    assert_near(job->status.progress_from_s - asked_s, 300, 15);
+    assert_near(job->status.locked_until_s - asked_s, 900, 15);
+    controller_snapshot_free(seen);
 }
 
 static void a_pool_that_delivers_nothing_is_backed_off_for_all_jobs(void **state)
@@ -363,6 +383,7 @@ int main(void)
                                   tear_down),
         cmocka_unit_test_teardown(a_pool_that_delivers_nothing_is_backed_off_for_all_jobs,
                                   tear_down),
+        cmocka_unit_test_teardown(a_job_that_waits_for_its_node_can_be_planned_around, tear_down),
         cmocka_unit_test_teardown(the_only_pool_is_asked_again_after_its_back_off, tear_down),
         cmocka_unit_test_teardown(only_a_job_that_can_be_stopped_or_asks_for_it_gets_a_spot_node,
                                   tear_down),

@@ -80,12 +80,11 @@ static bool still_applies(const struct schedule *schedule, const struct schedule
         return !job->pinned && job->due_to_leave;
     if (!job->pinned && snapshot_must_leave(schedule->snap, job->input))
         return false;
-    return plan->count == 1 ||
-           (job->input->spec.preemptible &&
-            first->end_s >= job->input->status.locked_until_s - schedule->now_s);
+    return plan->count == 1 || job->input->spec.preemptible;
 }
 
-/* Books what the job holds now, room or not. A first run that is to end holds only until then. */
+/* Books what the job holds now, room or not. A first run that is to end holds only until then, or
+ * until its lock runs out if it began late. */
 static void book_running(struct schedule *schedule, struct turn *turn)
 {
     struct schedule_job *job = turn->job;
@@ -96,6 +95,9 @@ static void book_running(struct schedule *schedule, struct turn *turn)
     if (!job->input->status.nodes || leaves)
         return;
     job_plan_time(schedule, job, &whole);
+    if (recalled->count == 2)
+        recalled->runs[0].end_s =
+            greater(recalled->runs[0].end_s, job->input->status.locked_until_s - schedule->now_s);
     if (recalled->count == 2 && recalled->runs[0].end_s < whole.runs[0].end_s)
         whole.runs[0].end_s = recalled->runs[0].end_s;
     else
