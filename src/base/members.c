@@ -121,12 +121,15 @@ static uint64_t word_of(enum member_type type, const void *at)
 
 uint64_t members_digest(uint64_t digest, const struct member *members, const void *from)
 {
+    /* No term waits for the one before, so the processor works on several at once. */
+    uint64_t sum = 0, place = 0;
     for (const struct member *member = members; member->key; member++) {
         const char *at = (const char *)from + member->offset;
+        place += 0xd6e8feb86659fd93U;
         if (member->type == MEMBER_IS_DOUBLE) /* most are, and this spares them the switch */
-            digest = digest_word(digest, word_of(MEMBER_IS_DOUBLE, at));
+            sum += digest_word(place, word_of(MEMBER_IS_DOUBLE, at));
         else if (member->type != MEMBER_IS_OTHER)
-            digest = digest_word(digest, word_of(member->type, at));
+            sum += digest_word(place, word_of(member->type, at));
     }
-    return digest;
+    return digest_word(digest, sum);
 }

@@ -78,10 +78,15 @@ static uint64_t digest_job(const struct snapshot *snap, const struct snapshot_jo
         digest = digest_text(digest, snap->teams[job->team - 1].name);
     if (job->reservation)
         digest = digest_text(digest, snap->reservations[job->reservation - 1].name);
-    uint64_t quotas = 0;
+    return digest;
+}
+
+static uint64_t digest_quotas(const struct snapshot *snap, const struct snapshot_job_spec *job)
+{
+    uint64_t sum = 0;
     for (size_t q = 0; q < job->quota_count; q++)
-        quotas += members_digest(0, snapshot_quota_members, &snap->quotas[job->quotas[q]]);
-    return digest_word(digest, quotas);
+        sum += members_digest(0, snapshot_quota_members, &snap->quotas[job->quotas[q]]);
+    return sum;
 }
 
 static uint64_t digest_node(const struct snapshot *snap, const struct snapshot_node_spec *node)
@@ -102,18 +107,21 @@ static uint64_t digest_prices(uint64_t digest, const struct tariff *tariff, doub
     return digest;
 }
 
-uint64_t snapshot_digest(const struct snapshot *snap, double now_s)
+struct snapshot_digest snapshot_digest(const struct snapshot *snap, double now_s)
 {
     const double settings[] = {snap->prices.pue, snap->start_delay_s, snap->stop_delay_s,
                                snap->min_run_s,  snap->min_saving,    snap->starvation_s};
-    uint64_t digest =
-        digest_numbers(snap->terms ? snap->terms->digest : 0, settings, COUNT_OF(settings));
-    digest = digest_prices(digest, snap->prices.tariff, now_s);
+    struct snapshot_digest out = {.jobs = MEM_NEW(uint64_t, snap->job_count)};
+    out.shared =
+        digest_prices(digest_numbers(0, settings, COUNT_OF(settings)), snap->prices.tariff, now_s);
+    out.whole = digest_word(out.shared, snap->terms ? snap->terms->digest : 0);
     for (size_t n = 0; n < snap->node_count; n++)
-        digest += digest_node(snap, &snap->nodes[n].spec);
+        out.whole += digest_node(snap, &snap->nodes[n].spec);
     struct flag_digests known = {.node_count = snap->node_count};
-    for (size_t j = 0; j < snap->job_count; j++)
-        digest += digest_job(snap, &snap->jobs[j].spec, &known);
+    for (size_t j = 0; j < snap->job_count; j++) {
+        out.jobs[j] = digest_job(snap, &snap->jobs[j].spec, &known);
+        out.whole += digest_word(out.jobs[j], digest_quotas(snap, &snap->jobs[j].spec));
+    }
     map_clear(&known.by_address, free);
-    return digest;
+    return out;
 }

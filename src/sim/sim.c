@@ -477,7 +477,9 @@ static void decide(struct sim *sim)
         options->observe(options->context, &snap, sim->now_s);
     struct plan previous = sim->plan;
     struct rng rng = {options->seed ^ (sim->result->plans++ << 32)};
-    struct plan_request request = {options->policy, sim->now_s, rng_next(&rng), 0, &previous, true};
+    struct plan_request request = {
+        options->policy,         sim->now_s,         rng_next(&rng), 0, &previous,
+        .no_alternatives = true, .no_outlooks = true};
     plan_build(&snap, &request, &sim->plan);
     plan_clear(&previous);
 

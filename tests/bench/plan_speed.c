@@ -1,10 +1,11 @@
 /* CPU time and memory of one horizon plan, cold and then warm after one arrival.
  *
- *   plan_speed NODES JOBS [mixed|gangs|limits|one-team|teams]
+ *   plan_speed NODES JOBS [mixed|gangs|limits|one-team|teams|types|prices]
  *
  * All jobs wait on an empty generated cluster. `limits` adds CPU, memory, quotas, sets of allowed
  * nodes and jobs without deadlines. `teams` deals the `mixed` jobs out to 200 teams in three
- * levels. */
+ * levels. `types` splits each of the 3 GPU types into 40 of different speeds, all open to every
+ * job. `prices` has a year of 5-minute prices in place of a few days of hourly ones. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include <time.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/rng.h"
 #include "andreas/base/text.h"
 #include "andreas/planner/plan.h"
 #include "andreas/sim/generate.h"
@@ -22,6 +24,8 @@ enum {
     DIVISIONS = 5,
     GROUPS = 25,
     TREE_TEAMS = 200,
+    VARIANTS = 40, /* of each type */
+    PRICE_STEP_S = 300,
 };
 
 static double cpu_s(void)
@@ -159,6 +163,44 @@ static void add_teams(struct snapshot *snap, struct snapshot_job *jobs, int coun
     snap->team_count = (size_t)count;
 }
 
+static void split_types(struct snapshot *snap, struct snapshot_node *nodes,
+                        struct snapshot_job *jobs)
+{
+    for (size_t n = 0; n < snap->node_count; n++)
+        nodes[n].spec.type = nodes[n].spec.type * VARIANTS + (int)(n / 7 % VARIANTS);
+    snap->type_count *= VARIANTS;
+    for (struct snapshot_job *job = jobs; job < jobs + snap->job_count; job++) {
+        struct snapshot_config *configs =
+            MEM_NEW(struct snapshot_config, job->spec.config_count * VARIANTS);
+        job->spec.config_count *= VARIANTS;
+        for (size_t c = 0; c < job->spec.config_count; c++) {
+            int variant = (int)(c % VARIANTS);
+            configs[c] = job->spec.configs[c / VARIANTS];
+            configs[c].type = configs[c].type * VARIANTS + variant;
+            configs[c].run = duration_times(configs[c].run, 0.8 + 0.4 * variant / VARIANTS);
+        }
+        free((void *)job->spec.configs);
+        job->spec.configs = configs;
+    }
+}
+
+/* Each day is like the tariff's first, give or take a tenth. */
+static const struct tariff *year_of_prices(const struct tariff *day)
+{
+    static struct tariff year;
+    struct rng rng = {1};
+    year.count = 365 * (size_t)SECONDS_PER_DAY / PRICE_STEP_S;
+    year.steps = MEM_NEW(struct tariff_step, year.count);
+    for (size_t i = 0; i < year.count; i++) {
+        double start_s = (double)i * PRICE_STEP_S;
+        double usual =
+            day->steps[tariff_step_at(day, fmod(start_s, SECONDS_PER_DAY))].price_per_kwh;
+        year.steps[i] = (struct tariff_step){.start_s = start_s,
+                                             .price_per_kwh = usual * (0.9 + 0.2 * rng_unit(&rng))};
+    }
+    return &year;
+}
+
 int main(int argc, char **argv)
 {
     const char *kind = argc > 3 ? argv[3] : "mixed";
@@ -166,16 +208,18 @@ int main(int argc, char **argv)
         generate_defaults(text_equal(kind, "gangs") ? GENERATE_GANGS : GENERATE_MIXED);
     if (argc < 3 || !text_to_int(argv[1], 1, INSTANCE_MAX_NODES, &options.nodes) ||
         !text_to_int(argv[2], 2, INSTANCE_MAX_JOBS, &options.jobs)) {
-        fputs("Usage: plan_speed NODES JOBS [mixed|gangs|limits|one-team|teams]\n", stderr);
+        fputs("Usage: plan_speed NODES JOBS [mixed|gangs|limits|one-team|teams|types|prices]\n",
+              stderr);
         return 2;
     }
     static struct instance instance;
     generate_instance(&options, &instance);
     struct snapshot_job *jobs =
         make_jobs(&instance, text_equal(kind, "limits") ? make_allowed(instance.node_count) : NULL);
+    struct snapshot_node *nodes = make_nodes(&instance);
     static struct snapshot snap;
     snap = (struct snapshot){
-        .nodes = make_nodes(&instance),
+        .nodes = nodes,
         .node_count = instance.node_count,
         .type_count = instance.type_count,
         .jobs = jobs,
@@ -191,6 +235,10 @@ int main(int argc, char **argv)
         add_limits(&snap, jobs);
     if (text_equal(kind, "teams") || text_equal(kind, "one-team"))
         add_teams(&snap, jobs, text_equal(kind, "teams") ? TREE_TEAMS : 1);
+    if (text_equal(kind, "types"))
+        split_types(&snap, nodes, jobs);
+    if (text_equal(kind, "prices"))
+        snap.prices.tariff = year_of_prices(&instance.tariff);
 
     struct plan cold, warm;
     double start_s = cpu_s();

@@ -24,6 +24,5 @@ else
 	@tests/bench/plan_teams.py $<
 endif
 
-# The planner and the generator need no library but libm.
 build/release/plan_speed: build/release/tests/bench/plan_speed.o build/release/libandreas.a
-	@$(CC) $(FLAGS_release) $(LINK_release) $^ -lm -o $@
+	@$(CC) $(FLAGS_release) $(LINK_release) $^ $(LIBRARIES) -o $@

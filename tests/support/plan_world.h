@@ -8,7 +8,7 @@
 
 enum {
     WORLD_NODES = 40,
-    WORLD_JOBS = 40,
+    WORLD_JOBS = 100,
     WORLD_CONFIGS = 4,
     WORLD_SETS = 3,
     WORLD_PODS = 12,

@@ -143,7 +143,7 @@ static void with_no_bias_the_search_prices_as_cost_of_run_does(void **state)
     const int counts[] = {seen.plans,   seen.split,       seen.unequal, seen.late,
                           seen.delayed, seen.interrupted, seen.rented};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        assert_in_range(counts[i], 50, 450 * WORLD_JOBS);
+        assert_in_range(counts[i], 50, 18000);
 }
 
 /* Alone on its node, a job's bill is the same whoever planned it, and holds no fee of the search.

@@ -127,6 +127,7 @@ struct plan_request {
     size_t max_steps;            /* 0 for the policy's default */
     const struct plan *previous; /* or NULL; its snapshot may be gone, and nodes may have changed */
     bool no_alternatives;        /* saves time, and changes no decision */
+    bool no_outlooks;            /* the same; of `chosen`, only the config need then be set */
 };
 
 /* No node, CPU, memory or quota is over-committed by the starts in *out, given its stops. */

@@ -1,5 +1,9 @@
 #include "crowding.h"
 
+#include <stdlib.h>
+
+#include "andreas/base/mem.h"
+
 /* A job that cannot be stopped is in the way of newcomers if it takes this share of its type, and
  * more than its share of this many is expected while it runs. */
 #define BLOCKING_SHARE 0.1
@@ -16,22 +20,23 @@ static double gpu_seconds(const struct schedule_job *job, size_t config)
     return job_work(job, config)->mean * shape->run.median_s * snapshot_requests(shape).gpus;
 }
 
-static double cluster_s(const struct schedule *schedule, const struct schedule_job *job)
+/* `least_s` is scratch space by type: all zeros, and left so. */
+static double cluster_s(const struct schedule *schedule, const struct schedule_job *job,
+                        double *least_s)
 {
     const struct snapshot_job_spec *spec = &job->input->spec;
+    for (size_t c = 0; c < spec->config_count; c++) {
+        double *least = &least_s[spec->configs[c].type];
+        if (job_can_use(job, c))
+            *least = lesser(gpu_seconds(job, c), *least > 0 ? *least : INFINITY);
+    }
     double jobs_per_s = 0;
     for (size_t c = 0; c < spec->config_count; c++) {
-        int type = spec->configs[c].type;
-        bool frugal = job_can_use(job, c) && schedule->pools[type].gpus > 0;
-        double gpu_s = frugal ? gpu_seconds(job, c) : 0;
-        for (size_t k = 0; frugal && k < spec->config_count; k++) {
-            if (k == c || spec->configs[k].type != type || !job_can_use(job, k))
-                continue;
-            double rival_s = gpu_seconds(job, k);
-            frugal = rival_s > gpu_s || (rival_s == gpu_s && k > c);
-        }
-        if (frugal)
-            jobs_per_s += schedule->pools[type].gpus * schedule->pools[type].top_speed / gpu_s;
+        const struct pool *pool = &schedule->pools[spec->configs[c].type];
+        double *least = &least_s[spec->configs[c].type];
+        if (*least > 0)
+            jobs_per_s += pool->gpus * pool->top_speed / *least;
+        *least = 0;
     }
     return jobs_per_s > 0 ? 1 / jobs_per_s : 0;
 }
@@ -58,14 +63,15 @@ static double patience_s(const struct schedule_job *job, double starvation_s, do
 void crowding_init(struct schedule *schedule, struct arrival_rate arrivals)
 {
     struct schedule_job *end = schedule->jobs + schedule->snap->job_count;
-    double backlog_s = 0;
+    double backlog_s = 0, *least_s = MEM_NEW(double, schedule->snap->type_count);
     size_t vague = 0;
     for (struct schedule_job *job = schedule->jobs; job < end; job++) {
-        job->cluster_s = cluster_s(schedule, job);
+        job->cluster_s = cluster_s(schedule, job, least_s);
         vague += job->vague;
         if (!job->input->status.nodes && !job->input->spec.endless)
             backlog_s += job->cluster_s;
     }
+    free(least_s);
     /* With rent, a job that is put in its place in a queue takes a rented node that a search would
      * have spared it. And one that proves long can still rent, so it needs no more caution. */
     schedule->vague = 2 * vague > schedule->snap->job_count && !schedule->owned;

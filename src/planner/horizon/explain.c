@@ -10,6 +10,7 @@
 #include "forecast.h"
 #include "job_plan.h"
 #include "rent.h"
+#include "settling.h"
 
 /* A job that should have ended is looked at again after this share of its run. */
 #define OVERRUN_CHECK 0.02
@@ -276,35 +277,78 @@ static void weigh_later_deadline(struct explainer *explainer, const struct sched
     }
 }
 
+/* The alternative that the last plan found for a settled job, if there is still room for it. */
+static struct job_plan kept_rival(const struct schedule *schedule, const struct schedule_job *job)
+{
+    struct job_plan plan = {1, {job->rival}};
+    struct run_span *run = &plan.runs[0];
+    if (!job->settled || !run->assignment.nodes)
+        return (struct job_plan){0};
+    job_plan_time(schedule, job, &plan);
+    double length_s = run->start_s > 0 ? run->end_s - run->start_s : 0;
+    if (schedule_earliest(schedule, job, &run->assignment, run->start_s, length_s) > run->start_s)
+        return (struct job_plan){0};
+    return plan;
+}
+
+static struct job_plan best_start_now(struct explainer *explainer, struct schedule_job *job)
+{
+    struct job_plan now = {0};
+    if (job->plan.count &&
+        (job->input->status.nodes || job_search_may_start(explainer->schedule, job)))
+        job_search_find(explainer->search, job, JOB_SEARCH_NOW, NULL, &now);
+    return now;
+}
+
+/* `other` is its best start now, if that has been looked for and found. */
+static void give_alternative(struct explainer *explainer, struct schedule_job *job,
+                             struct job_plan other, struct plan_job *out)
+{
+    struct schedule *schedule = explainer->schedule;
+    struct rng rng = schedule->rng;
+    if (!other.count)
+        other = kept_rival(schedule, job);
+    if (!other.count && !out->nodes && settling_keeps_waiting(job))
+        other = best_start_now(explainer, job);
+    if (job->plan.count && !other.count && !out->nodes)
+        other = barge_in(explainer, job);
+    if (job->plan.count && !other.count)
+        other = other_way(explainer, job);
+    job->rival = other.count ? other.runs[0] : (struct run_span){0};
+    out->alternative = explain_outlook(schedule, job, &other);
+    if (job_plan_rents(&job->plan) && isfinite(job->costs.deadline_s) && !job->eager &&
+        (!job->pinned || job->input->spec.preemptible))
+        weigh_later_deadline(explainer, job, out);
+    schedule->rng = rng;
+}
+
 static void explain_job(struct explainer *explainer, struct schedule_job *job,
-                        bool with_alternative, struct plan_job *out)
+                        const struct plan_request *request, struct plan_job *out)
 {
     struct schedule *schedule = explainer->schedule;
     const struct job_plan chosen = job->plan;
-    struct job_plan other = {0};
-    schedule_withdraw(schedule, job);
-    out->chosen = explain_outlook(schedule, job, &chosen);
+    struct job_plan now = {0};
     if (job_plan_starts_now(&chosen)) {
         const struct node_assignment *assignment = &chosen.runs[0].assignment;
         out->nodes = mem_copy(assignment->stays ? job->input->status.nodes : assignment->nodes,
                               (size_t)snapshot_pod_count(assignment_config(job, assignment)),
                               sizeof *out->nodes);
-    } else {
-        if (chosen.count && (job->input->status.nodes || job_search_may_start(schedule, job)))
-            job_search_find(explainer->search, job, JOB_SEARCH_NOW, NULL, &other);
-        out->reason = reason_to_wait(explainer, job, &other);
+        job->reason = REASON_RUNS;
     }
-    struct rng rng = schedule->rng;
-    if (with_alternative && chosen.count && !other.count && !out->nodes)
-        other = barge_in(explainer, job);
-    if (with_alternative && chosen.count && !other.count)
-        other = other_way(explainer, job);
-    if (with_alternative)
-        out->alternative = explain_outlook(schedule, job, &other);
-    if (with_alternative && job_plan_rents(&chosen) && isfinite(job->costs.deadline_s) &&
-        !job->eager && (!job->pinned || job->input->spec.preemptible))
-        weigh_later_deadline(explainer, job, out);
-    schedule->rng = rng;
+    out->reason = job->reason;
+    out->chosen.config = chosen.runs[0].assignment.config;
+    bool has_reason = out->nodes || settling_keeps_waiting(job);
+    if (request->no_outlooks && has_reason)
+        return;
+    schedule_withdraw(schedule, job);
+    if (!request->no_outlooks)
+        out->chosen = explain_outlook(schedule, job, &chosen);
+    if (!has_reason) {
+        now = best_start_now(explainer, job);
+        out->reason = job->reason = reason_to_wait(explainer, job, &now);
+    }
+    if (!request->no_alternatives)
+        give_alternative(explainer, job, now, out);
     schedule_book(schedule, job, &chosen);
 }
 
@@ -351,8 +395,8 @@ static double next_look_s(const struct schedule *schedule, const struct schedule
     return lesser(look_s, first->end_s + OVERRUN_CHECK * first->assignment.run_s);
 }
 
-void explain_plan(struct schedule *schedule, struct job_search *search, bool with_alternatives,
-                  struct plan *out)
+void explain_plan(struct schedule *schedule, struct job_search *search,
+                  const struct plan_request *request, struct plan *out)
 {
     struct explainer explainer = {schedule, search, .cluster = {.snap = schedule->snap}};
     bool *queued = MEM_NEW(bool, out->job_count);
@@ -361,7 +405,7 @@ void explain_plan(struct schedule *schedule, struct job_search *search, bool wit
         if (schedule->steps > hurry_steps)
             job_search_hurry(search);
         struct schedule_job *job = &schedule->jobs[j];
-        explain_job(&explainer, job, with_alternatives, &out->jobs[j]);
+        explain_job(&explainer, job, request, &out->jobs[j]);
         enum plan_reason reason = out->jobs[j].reason;
         bool awaits_owned = reason == REASON_RENT && !job_plan_rents(&job->plan) &&
                             follows_another(schedule, job, &job->plan.runs[0]);
@@ -369,9 +413,13 @@ void explain_plan(struct schedule *schedule, struct job_search *search, bool wit
         job->blocked_since_s = awaits_owned || reason == REASON_NO_ROOM || reason == REASON_QUOTA
                                    ? lesser(job->blocked_since_s, schedule->now_s)
                                    : INFINITY;
-        out->replan_s = lesser(out->replan_s, schedule->now_s + next_look_s(schedule, job));
+        double look_s = next_look_s(schedule, job);
+        out->replan_s = lesser(out->replan_s, schedule->now_s + look_s);
+        if (out->searched && !job->settled)
+            settling_begin(schedule, job, look_s);
     }
-    forecast_correct(schedule, queued, out);
+    if (!request->no_outlooks)
+        forecast_correct(schedule, queued, out);
     free(queued);
     empty_cluster_clear(&explainer.cluster);
 }

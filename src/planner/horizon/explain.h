@@ -12,6 +12,6 @@ struct cost explain_cost(const struct schedule *schedule, const struct schedule_
 struct plan_outlook explain_outlook(const struct schedule *schedule, const struct schedule_job *job,
                                     const struct job_plan *plan);
 
-/* Also notes on each job since when it has waited for room. */
-void explain_plan(struct schedule *schedule, struct job_search *search, bool with_alternatives,
-                  struct plan *out);
+/* Also notes on each job since when it has waited for room, and until when it is settled. */
+void explain_plan(struct schedule *schedule, struct job_search *search,
+                  const struct plan_request *request, struct plan *out);

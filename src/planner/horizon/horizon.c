@@ -4,7 +4,8 @@
  * what is left of the last plan, or, if run times are vague, the queue in the order of
  * queue_order();
  * 2. plans the jobs that are new or lost their place, most urgent first;
- * 3. unless nothing has happened, lets each job choose again, then searches in small groups;
+ * 3. unless nothing has happened, lets each job that is not settled choose again, then searches in
+ * small groups;
  * 4. starts every job whose wait saves too little. */
 #include <stdlib.h>
 
@@ -20,6 +21,7 @@
 #include "rent.h"
 #include "schedule_setup.h"
 #include "search_bias.h"
+#include "settling.h"
 #include "warm_start.h"
 #include "windows.h"
 
@@ -98,10 +100,12 @@ static void book_running(struct schedule *schedule, struct turn *turn)
     if (recalled->count == 2)
         recalled->runs[0].end_s =
             greater(recalled->runs[0].end_s, job->input->status.locked_until_s - schedule->now_s);
-    if (recalled->count == 2 && recalled->runs[0].end_s < whole.runs[0].end_s)
+    if (recalled->count == 2 && recalled->runs[0].end_s < whole.runs[0].end_s) {
         whole.runs[0].end_s = recalled->runs[0].end_s;
-    else
+    } else {
+        settling_review(job, &whole, recalled);
         *recalled = whole;
+    }
     schedule_book(schedule, job, &whole);
 }
 
@@ -216,8 +220,11 @@ static void book_all(struct horizon *horizon)
         take_turn(schedule, turn);
     }
     qsort(horizon->turns, horizon->count, sizeof *horizon->turns, compare_turns);
-    for (size_t j = 0; j < horizon->count; j++)
-        book_turn(horizon, &horizon->turns[j]);
+    for (struct turn *turn = horizon->turns; turn < horizon->turns + horizon->count; turn++) {
+        book_turn(horizon, turn);
+        settling_review(turn->job, &turn->job->plan, &turn->recalled);
+    }
+    settling_review_nodes(schedule);
 }
 
 /* In the order of their starts, so that each can move up into room that the last has left. Among
@@ -231,7 +238,7 @@ static bool choose_again(struct horizon *horizon)
     for (size_t j = 0; j < horizon->count; j++) {
         const struct turn *turn = &horizon->turns[(first + j) % horizon->count];
         const struct job_plan *plan = &turn->job->plan;
-        if (turn->stage == STAGE_RECALLED &&
+        if (turn->stage == STAGE_RECALLED && !turn->job->settled &&
             (schedule->steps < until_steps ||
              (job_plan_starts_now(plan) && job_plan_may_be_late(turn->job, plan))))
             improve_job(schedule, horizon->search, turn->job);
@@ -255,7 +262,7 @@ static bool start_needless_waiters(struct horizon *horizon)
     for (size_t j = 0; j < horizon->count; j++) {
         struct schedule_job *job = horizon->turns[j].job;
         struct job_plan later = job->plan, now;
-        if (!later.count || job_plan_starts_now(&later))
+        if (!later.count || job_plan_starts_now(&later) || settling_keeps_waiting(job))
             continue;
         if (!job->input->status.nodes && !job_search_may_start(schedule, job))
             continue;
@@ -275,6 +282,7 @@ static bool start_needless_waiters(struct horizon *horizon)
             starts = cost_total(&cost_now) - cost_total(&cost_later) <= schedule->snap->min_saving;
         }
         schedule_book(schedule, job, starts ? &now : &later);
+        job->settled &= !starts;
         any |= starts;
     }
     return any;
@@ -291,9 +299,9 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     crowding_init(schedule, arrivals);
     search_bias_init(schedule);
     horizon.search = job_search_new(schedule);
-    warm_start_recall(warm, schedule);
-    uint64_t digest = snapshot_digest(snap, request->now_s);
-    horizon.calm = warm_start_still_holds(warm, digest, request->now_s);
+    struct snapshot_digest digest = snapshot_digest(snap, request->now_s);
+    warm_start_recall(warm, &digest, schedule);
+    horizon.calm = warm_start_still_holds(warm, digest.whole, request->now_s);
     book_all(&horizon);
     out->searched = !horizon.calm || warm_start_has_drifted(warm, schedule);
     if (out->searched) {
@@ -304,8 +312,9 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     }
     free(horizon.turns);
     out->steps = schedule->steps;
-    explain_plan(schedule, horizon.search, !request->no_alternatives, out);
-    out->warm_start = warm_start_save(warm, schedule, digest, out->replan_s);
+    explain_plan(schedule, horizon.search, request, out);
+    out->warm_start = warm_start_save(warm, schedule, &digest, out->replan_s);
+    free(digest.jobs);
     job_search_free(horizon.search);
     schedule_clear(schedule);
 }

@@ -7,6 +7,7 @@
 #include "booking.h"
 #include "job_plan.h"
 #include "rent.h"
+#include "settling.h"
 
 /* Of all moves, those in which a job is denied its own choice. */
 #define FORCED_SHARE 0.5
@@ -222,8 +223,11 @@ static bool try_move(struct schedule *schedule, struct job_search *search, struc
         gain -= schedule_book(schedule, job, &plan);
         still_to_pay -= job->least_cost;
     }
-    if (booked == move->count && gain > least_gain)
+    if (booked == move->count && gain > least_gain) {
+        for (size_t i = 0; i < move->count; i++)
+            move->jobs[i]->settled = false;
         return true;
+    }
     while (booked-- > 0)
         schedule_withdraw(schedule, move->jobs[booked]);
     for (size_t i = 0; i < move->count; i++) {
@@ -256,7 +260,7 @@ static double effort(const struct schedule *schedule)
 
 bool improve_together(struct schedule *schedule, struct job_search *search, size_t steps)
 {
-    double worth = effort(schedule);
+    double worth = effort(schedule) - 1 + settling_effort(schedule);
     size_t until_steps =
         schedule->steps +
         (steps ? steps : (size_t)(worth * (schedule->vague ? VAGUE_STEPS : USUAL_STEPS)));

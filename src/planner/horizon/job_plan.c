@@ -39,8 +39,7 @@ static double safe_sigmas(struct schedule *schedule, double confidence)
 static void estimate_work(struct schedule *schedule, struct schedule_job *job)
 {
     const struct snapshot_job_spec *spec = &job->input->spec;
-    size_t count = schedule_job_work_count(job->input);
-    job->one_sigma = count == 1;
+    size_t count = job->one_sigma ? 1 : spec->config_count;
     job->vague = count && !spec->endless;
     double sigmas = safe_sigmas(schedule, spec->confidence);
     for (size_t c = 0; c < count; c++) {
@@ -107,7 +106,7 @@ static void weigh_safety(const struct schedule *schedule, struct schedule_job *j
     if (safe_s >= job->safest_s)
         return;
     job->safest_s = safe_s;
-    double most_watts = fmax(watts, pods * pool->lone_gpu_watts) +
+    double most_watts = greater(watts, pods * pool->lone_gpu_watts) +
                         snapshot_requests(config).gpus * config->gpu_watts;
     if (job->needs_rent)
         most_watts += pods * rent_watts(schedule, pool->node_rent_per_s);
@@ -148,14 +147,15 @@ static void weigh_configs(struct schedule *schedule, struct schedule_job *job)
         prospect->least_energy =
             price * gpus * run_s * (price < 0 ? 100 * pool->full_gpu_watts : least_watts);
         prospect->least_cost = lateness + prospect->least_energy;
-        least_energy = fmin(least_energy, prospect->least_energy);
-        least_lateness = fmin(least_lateness, lateness);
-        double watts = fmax(pool->full_gpu_watts, 1e-3) * gpus,
+        least_energy = lesser(least_energy, prospect->least_energy);
+        least_lateness = lesser(least_lateness, lateness);
+        double watts = greater(pool->full_gpu_watts, 1e-3) * gpus,
                rent_per_s = pool->gpu_rent_per_s * gpus;
-        job->fair_cost =
-            fmin(job->fair_cost, lateness + rent_per_s * run_s +
-                                     watts * price_curve_per_watt(&schedule->prices, 0, run_s));
-        job->shortest_s = fmin(job->shortest_s, run_s);
+        if (lateness + (rent_per_s + watts * price) * run_s < job->fair_cost)
+            job->fair_cost = lesser(job->fair_cost,
+                                    lateness + rent_per_s * run_s +
+                                        watts * price_curve_per_watt(&schedule->prices, 0, run_s));
+        job->shortest_s = lesser(job->shortest_s, run_s);
         if (!schedule->owned || job->needs_rent || rent_is_avoidable(schedule, config))
             weigh_safety(schedule, job, c, watts);
         watts += rent_watts(schedule, rent_per_s);

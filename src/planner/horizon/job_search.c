@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
+#include "config_order.h"
 #include "cost_curve.h"
 #include "job_plan.h"
 #include "rent.h"
@@ -51,6 +52,7 @@ struct job_search {
     struct cost_curve curves[MOST_CURVES + 1]; /* the last is for assignments that are not kept */
     size_t curve_count;
     size_t most_configs;
+    bool saw_room; /* now, on an assignment of the configuration in hand */
     struct candidates candidates;
 };
 
@@ -226,6 +228,7 @@ static void try_assignment(struct job_search *search, const struct node_assignme
     struct cost_curve *curve = &search->curves[search->curve_count];
     cost_curve_init(curve, search->schedule, search->job, assignment);
     search->curve_count += search->curve_count < MOST_CURVES;
+    search->saw_room |= curve->pieces[0].room_until_s > 0;
     if (isinf(from_s))
         return;
     struct job_plan plan = {1, {{.assignment = *assignment}}};
@@ -251,20 +254,6 @@ static void find_cheap_start(struct job_search *search, size_t config)
     prospect->cheap_start_s =
         price_curve_cheapest_start(&schedule->prices, job->release_s, last_s, length_s);
     search->schedule->steps += schedule->prices.flat ? 0 : 32;
-}
-
-/* The untried configuration with the least bound, or config_count. */
-static size_t next_config(const struct schedule_job *job, size_t after)
-{
-    size_t count = job->input->spec.config_count, next = count;
-    double tried = after < count ? job->prospects[after].least_cost : -INFINITY, least = INFINITY;
-    for (size_t c = 0; c < count; c++) {
-        double cost = job->prospects[c].least_cost;
-        bool better = (cost < least) & ((cost > tried) | ((cost == tried) & (c > after)));
-        least = better ? cost : least;
-        next = better ? c : next;
-    }
-    return next;
 }
 
 static bool beaten(const struct job_search *search, double least_cost, double start_s)
@@ -304,8 +293,9 @@ static void try_configs(struct job_search *search, const struct candidate_hints 
                         bool may_split)
 {
     struct schedule_job *job = search->job;
-    size_t count = job->input->spec.config_count, tried = 0;
-    for (size_t c = next_config(job, count); c < count; c = next_config(job, c)) {
+    struct config_order order = {search->schedule, job,
+                                 .needs_room = search->mode == JOB_SEARCH_NOW};
+    for (size_t c, tried = 0; config_order_next(&order, search->best.count, &c);) {
         if (!may_split &&
             (job->pinned || beaten(search, job->prospects[c].least_cost, job->release_s)))
             return;
@@ -320,8 +310,10 @@ static void try_configs(struct job_search *search, const struct candidate_hints 
         find_cheap_start(search, c);
         candidates_find(search->schedule, job, c, hints, search->mode == JOB_SEARCH_NOW,
                         &search->candidates);
+        search->saw_room = false;
         for (size_t i = 0; i < search->candidates.count; i++)
             try_assignment(search, &search->candidates.assignments[i], from_s);
+        order.with_room += search->saw_room && (!job->eager || job_plan_starts_now(&search->best));
     }
 }
 

@@ -11,6 +11,7 @@
 #include "../capacity.h"
 #include "andreas/base/map.h"
 #include "andreas/base/rng.h"
+#include "andreas/planner/plan.h"
 #include "extra_timelines.h"
 
 /* Where a job might run. */
@@ -96,6 +97,10 @@ struct schedule_job {
     bool starved;
     bool one_sigma;
     bool due_to_leave;              /* the last plan had it stop by now */
+    bool settled;                   /* see settling.h */
+    enum plan_reason reason;        /* in the last plan, until this one is explained */
+    double settled_until_s;         /* absolute */
+    struct run_span rival;          /* its best rejected choice, if that has nodes */
     struct node_assignment current; /* if it runs */
     struct job_plan plan;
     double cost; /* that its plan added when it was booked */
@@ -111,6 +116,7 @@ struct schedule_node {
     bool closes; /* for a while, so it is never among the unbooked */
     bool rented;
     bool has_unstoppable; /* job, right now */
+    bool was_left;        /* by a job of the last plan that is gone */
     int idle_gpus;        /* that no pod holds right now */
     int rank;             /* in schedule.by_merit */
     int *jobs;            /* once for each run here */

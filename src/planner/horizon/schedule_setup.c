@@ -145,23 +145,24 @@ static void init_jobs(struct schedule *schedule)
 {
     const struct snapshot *snap = schedule->snap;
     size_t config_count = 0, work_count = 0;
-    for (const struct snapshot_job *input = snap->jobs; input < snap->jobs + snap->job_count;
-         input++) {
+    for (size_t j = 0; j < snap->job_count; j++) {
+        const struct snapshot_job *input = schedule->jobs[j].input = &snap->jobs[j];
+        size_t works = schedule_job_work_count(input);
+        schedule->jobs[j].one_sigma = works == 1;
         config_count += input->spec.config_count;
-        work_count += schedule_job_work_count(input);
+        work_count += works;
         if (input->status.nodes)
             hold_gpus(schedule, input);
     }
     measure_load(schedule);
     struct prospect *prospects = schedule->prospects = MEM_NEW(struct prospect, config_count);
     struct work_left *works = schedule->works = MEM_NEW(struct work_left, work_count);
-    for (size_t j = 0; j < snap->job_count; j++) {
-        const struct snapshot_job *input = &snap->jobs[j];
-        schedule->jobs[j] =
-            (struct schedule_job){.input = input, .prospects = prospects, .works = works};
-        schedule_job_init(schedule, &schedule->jobs[j]);
-        prospects += input->spec.config_count;
-        works += schedule_job_work_count(input);
+    for (struct schedule_job *job = schedule->jobs; job < schedule->jobs + snap->job_count; job++) {
+        job->prospects = prospects;
+        job->works = works;
+        schedule_job_init(schedule, job);
+        prospects += job->input->spec.config_count;
+        works += job->one_sigma ? 1 : job->input->spec.config_count;
     }
 }
 

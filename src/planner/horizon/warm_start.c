@@ -7,6 +7,7 @@
 #include "andreas/planner/snapshot_members.h"
 #include "candidates.h"
 #include "job_plan.h"
+#include "settling.h"
 
 /* A finish that drifts by less than this share of the job's run is no news. */
 #define DRIFT 0.05
@@ -30,17 +31,21 @@ struct arrival_history {
 struct saved_run {
     uint64_t shape; /* see shape_key() */
     int pods;
-    size_t first_node; /* in saved_nodes() */
+    unsigned first_node; /* in saved_nodes() */
     double start_s, end_s;
 };
 
 struct saved_job {
     uint64_t id;
+    uint64_t digest;
+    double settled_until_s;
     double blocked_since_s;
     double unbroken_end_s; /* if it went on where it was to run; NAN if it was to wait */
     bool leaves;           /* it ran, and was to stop at once */
+    uint8_t reason;
     int run_count;
     struct saved_run runs[2];
+    struct saved_run rival; /* if it has pods */
 };
 
 struct saved_node {
@@ -49,7 +54,7 @@ struct saved_node {
 };
 
 struct warm_start {
-    uint64_t digest;
+    uint64_t digest, shared_digest;
     double made_s;
     double replan_s;
     struct arrival_history history;
@@ -94,6 +99,8 @@ static uint64_t shape_key(const struct snapshot_config *config)
 static void add_arrival(struct arrival_history *history, const struct snapshot_job *input)
 {
     struct arrival arrival = {input->spec.submit_s, 0};
+    if (history->count == ARRIVALS && arrival.submit_s <= history->arrivals[0].submit_s)
+        return;
     int fewest = 0;
     /* Its run on the fewest GPUs, which is the likeliest way for it to run. */
     for (size_t c = 0; c < input->spec.config_count; c++) {
@@ -104,11 +111,8 @@ static void add_arrival(struct arrival_history *history, const struct snapshot_j
             arrival.run_s = config->run.median_s;
         }
     }
-    if (history->count == ARRIVALS) {
-        if (arrival.submit_s <= history->arrivals[0].submit_s)
-            return;
+    if (history->count == ARRIVALS)
         memmove(history->arrivals, history->arrivals + 1, --history->count * sizeof arrival);
-    }
     size_t at = history->count++;
     for (; at && history->arrivals[at - 1].submit_s > arrival.submit_s; at--)
         history->arrivals[at] = history->arrivals[at - 1];
@@ -188,11 +192,13 @@ static bool nodes_suit(const struct schedule *schedule, const struct snapshot_co
 }
 
 static bool recall_assignment(struct recall *recall, const struct schedule_job *job,
-                              const struct saved_run *saved, bool may_stay, int *nodes,
+                              const struct saved_run *saved, bool may_stay,
                               struct node_assignment *out)
 {
     struct schedule *schedule = recall->schedule;
     const struct snapshot_job *input = job->input;
+    int only_node,
+        *nodes = saved->pods > 1 ? schedule_new_nodes(schedule, saved->pods) : &only_node;
     for (int pod = 0; pod < saved->pods; pod++)
         if ((nodes[pod] =
                  find_node(recall, saved_nodes(recall->warm)[saved->first_node + (size_t)pod])) < 0)
@@ -209,8 +215,18 @@ static bool recall_assignment(struct recall *recall, const struct schedule_job *
     }
     if (!job_can_use(job, config) || !nodes_suit(schedule, &input->spec.configs[config], nodes))
         return false;
-    *out = assignment_at(schedule, job, config, schedule_keep_nodes(schedule, nodes, saved->pods));
+    *out = assignment_at(schedule, job, config,
+                         saved->pods > 1 ? nodes : &schedule->node_numbers[*nodes]);
     return true;
+}
+
+static bool recall_run(struct recall *recall, const struct schedule_job *job,
+                       const struct saved_run *saved, bool first, struct run_span *run)
+{
+    double start_s = saved->start_s - recall->schedule->now_s;
+    run->start_s = start_s > SLIVER_S ? start_s : 0;
+    run->end_s = saved->end_s - recall->schedule->now_s;
+    return recall_assignment(recall, job, saved, first && run->start_s == 0, &run->assignment);
 }
 
 static void recall_plan(struct recall *recall, struct schedule_job *job,
@@ -220,37 +236,64 @@ static void recall_plan(struct recall *recall, struct schedule_job *job,
     struct job_plan *plan = &job->plan;
     int first = saved->run_count == 2 && saved->runs[0].end_s - now_s <= SLIVER_S;
     job->due_to_leave = first || (saved->leaves && now_s == recall->warm->made_s);
-    for (int i = first; i < saved->run_count; i++) {
-        struct run_span *run = &plan->runs[plan->count];
-        double start_s = saved->runs[i].start_s - now_s;
-        run->start_s = start_s > SLIVER_S ? start_s : 0;
-        run->end_s = saved->runs[i].end_s - now_s;
-        int *nodes = MEM_NEW(int, (size_t)saved->runs[i].pods);
-        bool found = recall_assignment(recall, job, &saved->runs[i],
-                                       !plan->count && run->start_s == 0, nodes, &run->assignment);
-        free(nodes);
-        if (!found)
-            return;
+    for (int i = first; i < saved->run_count && recall_run(recall, job, &saved->runs[i], i == first,
+                                                           &plan->runs[i - first]);
+         i++)
         plan->count++;
-    }
 }
 
-void warm_start_recall(const struct warm_start *warm, struct schedule *schedule)
+static void recall_settled(struct recall *recall, struct schedule_job *job,
+                           const struct saved_job *saved)
+{
+    job->settled = true;
+    job->settled_until_s = saved->settled_until_s;
+    job->reason = saved->reason;
+    if (saved->rival.pods)
+        recall_run(recall, job, &saved->rival, true, &job->rival);
+}
+
+static void mark_left_nodes(struct recall *recall, const bool *remains)
+{
+    const struct warm_start *warm = recall->warm;
+    for (size_t j = 0; j < warm->job_count; j++)
+        for (int i = 0; !remains[j] && i < warm->jobs[j].run_count; i++) {
+            const struct saved_run *run = &warm->jobs[j].runs[i];
+            for (int pod = 0; pod < run->pods; pod++) {
+                int node = find_node(recall, saved_nodes(warm)[run->first_node + (size_t)pod]);
+                if (node >= 0)
+                    recall->schedule->nodes[node].was_left = true;
+            }
+        }
+}
+
+void warm_start_recall(const struct warm_start *warm, const struct snapshot_digest *digest,
+                       struct schedule *schedule)
 {
     struct recall recall = {warm, schedule, NULL};
+    bool may_settle = warm && warm->shared_digest == digest->shared && settling_applies(schedule) &&
+                      schedule->now_s >= warm->made_s;
+    bool *remains = MEM_NEW(bool, warm ? warm->job_count : 0);
     for (size_t j = 0; j < schedule->snap->job_count; j++) {
         struct schedule_job *job = &schedule->jobs[j];
         const struct snapshot_job *input = job->input;
         const struct saved_job *saved = find_job(warm, input->spec.id);
         if (saved) {
+            remains[saved - warm->jobs] = true;
             job->blocked_since_s = saved->blocked_since_s;
             recall_plan(&recall, job, saved);
+            if (may_settle && saved->digest == digest->jobs[j] &&
+                job->plan.count == saved->run_count &&
+                schedule->now_s < saved->settled_until_s - SLIVER_S)
+                recall_settled(&recall, job, saved);
         } else if (!input->status.nodes &&
                    (job->eager || job->costs.deadline_s < job->shortest_s)) {
             /* Nothing else would have kept such a job waiting. */
             job->blocked_since_s = fmax(input->spec.submit_s, input->status.not_before_s);
         }
     }
+    if (may_settle)
+        mark_left_nodes(&recall, remains);
+    free(remains);
     free(recall.index);
 }
 
@@ -287,43 +330,67 @@ bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule
     return false;
 }
 
+static size_t count_pods(const struct schedule_job *job)
+{
+    int pods = job->rival.assignment.nodes
+                   ? snapshot_pod_count(assignment_config(job, &job->rival.assignment))
+                   : 0;
+    for (int i = 0; i < job->plan.count; i++)
+        pods += snapshot_pod_count(assignment_config(job, &job->plan.runs[i].assignment));
+    return (size_t)pods;
+}
+
+/* Its nodes go to saved_nodes() from *pods on. */
+static struct saved_run save_run(struct warm_start *warm, const struct schedule *schedule,
+                                 const struct schedule_job *job, const struct run_span *run,
+                                 unsigned *pods)
+{
+    const struct snapshot_config *config = assignment_config(job, &run->assignment);
+    struct saved_run saved = {shape_key(config), snapshot_pod_count(config), *pods,
+                              schedule->now_s + run->start_s, schedule->now_s + run->end_s};
+    for (int pod = 0; pod < saved.pods; pod++)
+        saved_nodes(warm)[(*pods)++] = (struct saved_node){
+            node_key(schedule->snap, run->assignment.nodes[pod]), run->assignment.nodes[pod]};
+    return saved;
+}
+
 struct warm_start *warm_start_save(const struct warm_start *previous,
-                                   const struct schedule *schedule, uint64_t digest,
-                                   double replan_s)
+                                   const struct schedule *schedule,
+                                   const struct snapshot_digest *digest, double replan_s)
 {
     const struct snapshot *snap = schedule->snap;
     size_t pods = 0;
-    for (const struct schedule_job *job = schedule->jobs; job < schedule->jobs + snap->job_count;
-         job++)
-        for (int i = 0; i < job->plan.count; i++)
-            pods +=
-                (size_t)snapshot_pod_count(assignment_config(job, &job->plan.runs[i].assignment));
+    for (size_t j = 0; j < snap->job_count; j++)
+        pods += count_pods(&schedule->jobs[j]);
     struct warm_start *warm = mem_array(1, sizeof *warm + snap->job_count * sizeof *warm->jobs +
                                                pods * sizeof(struct saved_node));
-    *warm = (struct warm_start){digest, schedule->now_s, replan_s, history_with(previous, snap),
-                                snap->job_count};
-    pods = 0;
+    *warm = (struct warm_start){
+        digest->whole,  digest->shared, schedule->now_s, replan_s, history_with(previous, snap),
+        snap->job_count};
+    unsigned saved_pods = 0;
+    bool sorted = true;
     for (size_t j = 0; j < snap->job_count; j++) {
         const struct schedule_job *job = &schedule->jobs[j];
+        const struct job_plan *plan = &job->plan;
         struct saved_job *saved = &warm->jobs[j];
         *saved = (struct saved_job){
-            job->input->spec.id, job->blocked_since_s,
-            job_plan_starts_now(&job->plan)
-                ? unbroken_end_s(schedule, job, &job->plan.runs[0].assignment)
-                : NAN,
-            .leaves = job->input->status.nodes && !job->plan.runs[0].assignment.stays,
-            .run_count = job->plan.count};
-        for (int i = 0; i < job->plan.count; i++) {
-            const struct run_span *run = &job->plan.runs[i];
-            const struct snapshot_config *config = assignment_config(job, &run->assignment);
-            saved->runs[i] =
-                (struct saved_run){shape_key(config), snapshot_pod_count(config), pods,
-                                   schedule->now_s + run->start_s, schedule->now_s + run->end_s};
-            for (int pod = 0; pod < saved->runs[i].pods; pod++)
-                saved_nodes(warm)[pods++] = (struct saved_node){
-                    node_key(snap, run->assignment.nodes[pod]), run->assignment.nodes[pod]};
-        }
+            .id = job->input->spec.id,
+            .digest = digest->jobs[j],
+            .settled_until_s = job->settled_until_s,
+            .blocked_since_s = job->blocked_since_s,
+            .unbroken_end_s = job_plan_starts_now(plan)
+                                  ? unbroken_end_s(schedule, job, &plan->runs[0].assignment)
+                                  : NAN,
+            .leaves = job->input->status.nodes && !plan->runs[0].assignment.stays,
+            .reason = (uint8_t)job->reason,
+            .run_count = plan->count};
+        for (int i = 0; i < plan->count; i++)
+            saved->runs[i] = save_run(warm, schedule, job, &plan->runs[i], &saved_pods);
+        if (job->rival.assignment.nodes)
+            saved->rival = save_run(warm, schedule, job, &job->rival, &saved_pods);
+        sorted &= !j || saved[-1].id < saved->id;
     }
-    qsort(warm->jobs, snap->job_count, sizeof *warm->jobs, compare_ids);
+    if (!sorted)
+        qsort(warm->jobs, snap->job_count, sizeof *warm->jobs, compare_ids);
     return warm;
 }

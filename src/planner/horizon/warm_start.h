@@ -2,7 +2,7 @@
  * made from. It is one allocation, and refers to nothing in the old snapshot. */
 #pragma once
 
-#include "andreas/planner/plan.h"
+#include "../snapshot_digest.h"
 #include "schedule.h"
 
 /* `warm` and `previous` may be NULL in all of these. */
@@ -11,8 +11,9 @@ struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const str
                                         double now_s);
 
 /* Gives each job, unbooked, what is left of its old plan as far as that is still allowed, and
- * the time since which it has waited for room. */
-void warm_start_recall(const struct warm_start *warm, struct schedule *schedule);
+ * the time since which it has waited for room. Settles those for which nothing is new or due. */
+void warm_start_recall(const struct warm_start *warm, const struct snapshot_digest *digest,
+                       struct schedule *schedule);
 
 /* Whether the snapshot's digest is that of the old plan, and its timer has yet to run out. */
 bool warm_start_still_holds(const struct warm_start *warm, uint64_t digest, double now_s);
@@ -20,5 +21,5 @@ bool warm_start_still_holds(const struct warm_start *warm, uint64_t digest, doub
 bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule *schedule);
 
 struct warm_start *warm_start_save(const struct warm_start *previous,
-                                   const struct schedule *schedule, uint64_t digest,
-                                   double replan_s);
+                                   const struct schedule *schedule,
+                                   const struct snapshot_digest *digest, double replan_s);

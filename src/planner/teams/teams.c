@@ -85,7 +85,9 @@ static bool plan_once(const struct snapshot *snap, const struct plan_request *re
         claims_settle(&draft, &demands, &standing, may_defer, claims);
         accounts_limit(&draft, &demands, &standing, claims, accounts);
     }
-    policy_plan(&draft.snap, request, out);
+    struct plan_request with_outlooks = *request;
+    with_outlooks.no_outlooks = false;
+    policy_plan(&draft.snap, &with_outlooks, out);
     outcome_write(&draft, &demands, &standing, claims, out);
     out->team_memory = team_memory_save(memory, &draft, out);
     if (accounts > 1 && misjudged(&demands, out))
