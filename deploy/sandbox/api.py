@@ -29,6 +29,11 @@ _GROUPS = {
     "apis/resource.k8s.io/v1": "deviceclasses resourceclaims resourceclaimtemplates resourceslices",
     "apis/scheduling.k8s.io/v1": "priorityclasses",
     "apis/storage.k8s.io/v1": "storageclasses",
+    # Of the training operators
+    "apis/jobset.x-k8s.io/v1alpha2": "jobsets",
+    "apis/kubeflow.org/v1": "pytorchjobs",
+    "apis/ray.io/v1": "rayclusters rayjobs",
+    "apis/trainer.kubeflow.org/v1alpha1": "trainingruntimes trainjobs",
 }
 _PREFIXES = {name: prefix for prefix, names in _GROUPS.items() for name in names.split()}
 _PATCH_TYPES = {

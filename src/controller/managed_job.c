@@ -171,6 +171,8 @@ int managed_job_pods_wanted(const struct managed_job *managed)
     const struct job *job = managed->job;
     int wanted = job->sweep ? MIN(job_declared_pods(job), managed_job_pods_left(managed))
                             : job_pods_wanted(job, managed_job_succeeded(managed));
+    if (managed->shrunk)
+        wanted = MIN(wanted, MAX(managed->pods.staying + managed->pods.unbound, 1));
     return MIN(wanted, managed->status.plan.pods);
 }
 

@@ -200,6 +200,7 @@ struct managed_job {
     double short_s;               /* since when it has had too few pods; 0 if it has enough */
     double podless_s;             /* since when it has succeeded, but none of its pods */
     bool stuck;         /* a stopped pod has outstayed its grace period on a working node */
+    bool shrunk;        /* in this run; see operator_pods.h */
     bool deleted_alive; /* so if it fails, that is why */
     bool expired;       /* it has used up its time limit */
     bool doomed;        /* it cannot be suspended, and the rest of its gang did not start */

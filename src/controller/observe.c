@@ -187,6 +187,8 @@ static void watch_start(struct cycle *cycle, struct managed_job *managed)
     double timeout_s = cycle->config->jobs.start_timeout_s + (pool ? 2 * pool->startup_s : 0);
     if (!cycle_due(cycle, fmax(managed->short_s, *pods_after_s) + timeout_s))
         return;
+    if (operator_pods_shrink(cycle, managed))
+        return;
     /* A gang that has run and has no checkpoints keeps its pods while it waits for one that failed.
      */
     bool evicted = managed->mishaps.lacks_evicted && !managed->job->succeeded_pods;

@@ -142,6 +142,20 @@ bool operator_pods_prepare(const struct managed_job *managed)
            (pods->gpuless_bound || pods->succeeded_due || roles->preparing);
 }
 
+bool operator_pods_shrink(struct cycle *cycle, struct managed_job *managed)
+{
+    const struct pod_counts *pods = &managed->pods;
+    const struct job_roles *roles = managed->job->roles;
+    if (!roles || !roles->shrinks || !managed->status.running_s || !pods->staying || pods->unbound)
+        return false;
+    managed_job_announce(managed, false, "ScaledDown",
+                         "It goes on with %d of its %d GPU pods, and the other GPUs are freed",
+                         pods->staying, managed->status.plan.pods);
+    managed->shrunk = true;
+    cycle_due(cycle, cycle->now_s + 1e-3);
+    return true;
+}
+
 static int count_succeeded(const struct managed_job *managed, size_t set)
 {
     const struct job *job = managed->job;
@@ -169,6 +183,7 @@ struct names operator_pods_slots(struct managed_job *managed)
         }
         int wanted = MIN(job->pod_sets[set].count,
                          job->pod_sets[set].completions - count_succeeded(managed, set));
+        wanted = managed->shrunk ? 0 : wanted;
         /* A new leader cannot tell whose the slots are once some have gone. */
         for (int any = 0; any <= !sure; any++)
             for (size_t slot = 0; slot < planned->count && (int)(slots.count - first) < wanted;

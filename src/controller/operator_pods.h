@@ -27,6 +27,9 @@ int operator_pods_expected(const struct managed_job *managed);
 bool operator_pods_has_gpuless(const struct managed_job *managed);
 /* Whether it has no GPU pods to wait for, since an earlier role is still at work. */
 bool operator_pods_prepare(const struct managed_job *managed);
+/* For one that has long lacked pods: if its kind can go on without them and none is coming, it
+ * wants from now on only those that it has. Returns whether that is so. */
+bool operator_pods_shrink(struct cycle *cycle, struct managed_job *managed);
 /* For a running job of several pod sets: the nodes of its pods and of those that it still lacks,
  * set after set. Also sets the count of each. */
 struct names operator_pods_slots(struct managed_job *managed);

@@ -33,7 +33,7 @@ void withdraw(struct cycle *cycle, struct managed_job *managed, enum job_event e
     if (!has_pods)
         cycle_apply(cycle, managed, EVENT_PODS_GONE);
     names_clear(&status->nodes);
-    status->trial = false;
+    status->trial = managed->shrunk = false;
     status->reason[0] = '\0';
     managed->mishaps.lacks_evicted = managed->mishaps.warned_of_removal = false;
     managed->mishaps.evicted_s = managed->mishaps.forgotten_s = 0;

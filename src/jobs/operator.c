@@ -227,6 +227,7 @@ struct job *operator_decode(const json_t *json, const struct decoder *decoder)
         job->spec->counts_evictions |= list.items[i].counts_evictions;
 
     struct job_roles *roles = &own->sets.roles;
+    roles->shrinks = operator_kind->shrinks;
     roles->role_label = operator_kind->role_label;
     roles->owner_label = operator_kind->owner_label;
     roles->owner_name = state.owner_name ? mem_string(state.owner_name) : NULL;

@@ -20,6 +20,7 @@ struct operator_kind {
     const char *manager;   /* its own operator, as `managedBy` names it */
     const char *maker;     /* a kind that makes such objects and then leaves them alone, or NULL */
     bool has_deadline;     /* a mutable activeDeadlineSeconds beside `suspend` */
+    bool shrinks;          /* as in struct job_roles, like the next two */
     const char *owner_label, *role_label;
     const char *pod_names[2]; /* around a role's name, for job_roles.pod_names */
 

@@ -74,6 +74,7 @@ static const struct operator_kind operator_kind = {
     .manager = "ray.io/kuberay-operator",
     .maker = "RayCronJob",
     .has_deadline = true,
+    .shrinks = true,
     .owner_label = "ray.io/cluster",
     .role_label = "ray.io/group",
     .pod_names = {"-[a-z0-9]{5}-(head|", "-worker)-[a-z0-9]{5}"},

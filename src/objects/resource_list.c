@@ -73,6 +73,12 @@ static bool is_cpu(const char *resource)
 int64_t resource_quantity(const json_t *resources, const char *resource)
 {
     const char *text = json_text_of(resources, resource);
+    const json_t *bare = text ? NULL : json_object_get(resources, resource);
+    char digits[32];
+    if (json_is_number(bare)) { /* the API server makes a string of it, but not in a CRD's object */
+        snprintf(digits, sizeof digits, "%.15g", json_number_value(bare));
+        text = digits;
+    }
     int64_t amount;
     return text && quantity_parse(text, is_cpu(resource) ? 1000 : 1, &amount) ? amount : -1;
 }

@@ -48,7 +48,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
-  {{- include "andreas.operatorRules" "list, watch, patch" | trim | nindent 2 }}
+  {{- include "andreas.operatorRules" "get, list, watch, patch" | trim | nindent 2 }}
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [get]

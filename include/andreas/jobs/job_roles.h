@@ -27,7 +27,8 @@ struct job_roles {
     size_t gpuless_sets;
     int due_pods;         /* with GPUs, in the roles that are due */
     int due_gpuless_pods; /* likewise, if andreas schedules them */
-    bool preparing;       /* a role that others wait for has its pods running */
+    bool shrinks;   /* its pods can be scaled down while it runs, with no change to the object */
+    bool preparing; /* a role that others wait for has its pods running */
 
     const char *role_label;
     /* Its pods have this value in this label, even if they were made without a decision. */
