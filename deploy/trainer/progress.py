@@ -1,4 +1,4 @@
-"""Writes andreas.io/progress on the pod's Job. Needs only the standard library.
+"""Writes andreas.io/progress on the pod's job. Needs only the standard library.
 
 Copy this file beside your trainer, and call report(steps_done, steps) after each step.
 """
@@ -15,14 +15,24 @@ import threading
 from pathlib import Path
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+API_VERSIONS = {
+    "Job": "batch/v1",
+    "JobSet": "jobset.x-k8s.io/v1alpha2",
+    "PyTorchJob": "kubeflow.org/v1",
+    "RayJob": "ray.io/v1",
+    "TrainJob": "trainer.kubeflow.org/v1alpha1",
+}
 
 
 class Reporter:
     """Set `progress` as often as you like. A thread sends it, so training never waits."""
 
-    def __init__(self, server: str, account: Path, job: str, interval_s: float = 60) -> None:
+    def __init__(
+        self, server: str, account: Path, job: str, interval_s: float = 60, kind: str = "Job"
+    ) -> None:
         self.progress: float | None = None
         self._server, self._account, self._job = server, account, job
+        self._kind = kind
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(interval_s,), daemon=True)
         self._thread.start()
@@ -32,8 +42,12 @@ class Reporter:
         """None unless the manifest sets JOB_NAME."""
         if not (job := os.environ.get("JOB_NAME")):
             return None
+        if (kind := os.environ.get("JOB_KIND", "Job")) not in API_VERSIONS:
+            print(f"JOB_KIND must be one of {', '.join(API_VERSIONS)}", file=sys.stderr)
+            return None
         host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-        return cls(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", SERVICE_ACCOUNT, job)
+        server = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return cls(server, SERVICE_ACCOUNT, job, kind=kind)
 
     def close(self) -> None:
         """Sends the last value."""
@@ -60,7 +74,8 @@ class Reporter:
         try:
             connection.request(
                 "PATCH",
-                f"/apis/batch/v1/namespaces/{namespace}/jobs/{self._job}",
+                f"/apis/{API_VERSIONS[self._kind]}/namespaces/{namespace}"
+                f"/{self._kind.lower()}s/{self._job}",
                 json.dumps(
                     {"metadata": {"annotations": {"andreas.io/progress": f"{progress:.6f}"}}}
                 ),

@@ -24,3 +24,7 @@ class PyTorchJobTest(OnRealDefinitions, operator_cases.PyTorchJobCases, ClusterT
 
 class RayJobTest(OnRealDefinitions, operator_cases.RayJobCases, ClusterTest):
     pass
+
+
+class ExampleTest(OnRealDefinitions, operator_cases.Examples, ClusterTest):
+    stood_in_for = ("pytorchjobs", "rayjobs", "trainjobs")

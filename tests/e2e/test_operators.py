@@ -20,6 +20,10 @@ class RayJobTest(operator_cases.RayJobCases, ClusterTest):
     pass
 
 
+class ExampleTest(operator_cases.Examples, ClusterTest):
+    pass
+
+
 class LateKindTest(operator_cases.OperatorTest, ClusterTest):
     kind = PYTORCH_JOB
     stood_in_for = ("pytorchjobs",)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from deploy.trainer.progress import Reporter
 from harness import ROOT, ClusterTest, job, run
+from harness.operator_kinds import define_small, manifest
 
 SAMPLES = """gpu,nodes,gpus,local_batch,step_seconds,gpu_watts
 T4,1,1,16,0.11,55
@@ -224,3 +225,18 @@ class TrainerTest(ClusterTest):
             reporter.close()
             annotations = self.get("jobs", name)["metadata"].get("annotations", {})
             self.assertEqual(annotations.get("andreas.io/progress"), expected)
+
+    def test_it_reports_progress_on_an_operators_job(self):
+        account = self.apply_trainer()
+        define_small(self.api)
+        rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["patch"]}
+        self.patch("roles", "trainer", {"rules": [rule]})
+        for kind in ("JobSet", "PyTorchJob", "RayJob", "TrainJob"):
+            resource = f"{kind.lower()}s"
+            self.addCleanup(self.api.delete, self.path(resource))
+            self.create(manifest(kind, "train", {}))
+            reporter = Reporter(f"127.0.0.1:{self.sandbox.plane.port}", account, "train", kind=kind)
+            reporter.progress = 0.5
+            reporter.close()
+            annotations = self.get(resource, "train")["metadata"]["annotations"]
+            self.assertEqual(annotations["andreas.io/progress"], "0.500000")

@@ -4,11 +4,15 @@ import json
 import re
 import shlex
 import unittest
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from deploy.sandbox.cluster import merge
 from deploy.sandbox.process import HOST
 from deploy.sandbox.wait import spawn
 from harness import V100, ClusterTest, job, node, pod, run
+from harness.operator_kinds import define_small, job_set, pytorch_job, ray_job, template, train_job
+from harness.operators import Operators
 
 SUSPENDED = {"suspend": True}
 
@@ -75,6 +79,33 @@ class ReleaseTest(ClusterTest):
         self.finish("running")
         self.command(*shlex.split(lists[-1][lists[-1].index("kubectl") :]))
         self.wait(lambda: [each for each in self.running() if "web" in each.pod], "the Deployment")
+
+    def test_an_operators_job_runs_under_the_default_scheduler_in_its_own_size(self):
+        define_small(self.api)
+        resources = ("jobsets", "pytorchjobs", "rayjobs", "trainjobs")
+        for resource in resources:
+            self.addCleanup(self.api.delete, self.path(resource))
+        ours, plain = template(), template(spec={"schedulerName": None})
+        resized = {"queued": True, "resized": '{"role":"worker","from":3,"to":1}'}
+        held = {"spec": {"suspend": True}}
+        runtime, trainer = train_job("trainer", plain, plain, 1, queued=True, opted_in=True)
+        self.create(
+            node("gpu", V100, 16),
+            merge(job_set("set", plain, plain, 1, queued=True, opted_in=True)[0], held),
+            merge(ray_job("ray", ours, ours, 1, queued=True)[0], held),
+            merge(
+                pytorch_job("torch", ours, ours, 1, **resized)[0],
+                {"spec": {"runPolicy": SUSPENDED}},
+            ),
+            runtime,
+            merge(trainer, held),
+        )
+        self.addCleanup(Operators(self.api, self.namespace, resources).stop)
+        self.assertEqual(self.release().count("released to the default scheduler"), 4)
+        self.wait_equal(
+            lambda: Counter(run.pod.split("-")[0] for run in self.running()),
+            {"set": 2, "ray": 2, "torch": 4, "trainer": 2},
+        )
 
     def test_a_refusal_is_a_failure(self):
         result = self.command("andreas", "release", user="tenant", check=False)

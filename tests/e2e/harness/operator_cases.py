@@ -129,7 +129,7 @@ class EveryKind(OperatorTest):
         self.assertEqual(sorted(exported[0]["status"]["nodes"]), ["a", "a", "b"])
 
         self.end()
-        self.wait(lambda: self.wait_own("Succeeded").get("booked"), "the ledger")
+        self.wait(lambda: self.wait_own("Succeeded")["control"].get("booked"), "the ledger")
         (bill,) = self.items("report")
         self.assertEqual(bill["jobs"], 1)
         self.assertGreater(bill["kWh"], 0)
@@ -212,14 +212,23 @@ class EveryKind(OperatorTest):
         self.assertFalse(stored["spec"].get("runPolicy", stored["spec"])["suspend"])
         self.assertNotIn("andreas.io/queued", stored["metadata"]["annotations"])
 
-    def test_its_example_runs(self):
-        self.start([node("a", V100, 8), node("b", V100, 8), node("plain", None)])
-        example = ROOT / "deploy/examples/operators" / f"{self.kind.name.lower()}.yaml"
-        apply = ["kubectl", "apply", "-n", self.namespace, "-f", str(example)]
-        self.assertEqual(self.command(*apply, user="tenant").stderr, "")
-        self.plugin("start", example.stem)
-        self.wait(lambda: self.own_runs(example.stem), "a pod")
-        self.assertEqual(self.queued(), [(self.kind.name, example.stem)])
+
+class Examples(OperatorTest):
+    kind = JOB_SET
+    stood_in_for = ("jobsets", "pytorchjobs", "rayjobs", "trainjobs")
+
+    def test_each_applies_without_a_warning_and_runs(self):
+        self.start([node(f"gpu-{n}", V100, 8) for n in range(8)] + [node("plain", None)])
+        folder = str(ROOT / "deploy/examples/operators")
+        applied = self.command(
+            "kubectl", "apply", "-n", self.namespace, "-f", folder, user="tenant"
+        )
+        self.assertEqual(applied.stderr, "")
+        kinds = ["JobSet", "PyTorchJob", "RayJob", "TrainJob"]
+        self.plugin("start", *map(str.lower, kinds))
+        for kind in kinds:
+            self.wait(lambda kind=kind: self.own_runs(kind.lower()), f"a pod of the {kind}")
+        self.assertCountEqual(self.queued(), [(kind, kind.lower()) for kind in kinds])
 
 
 class RolesInOrder(OperatorTest):
@@ -233,6 +242,11 @@ class RolesInOrder(OperatorTest):
         self.wait_placed(("a", 1), ("a", 1))
         self.assertEqual(self.wait_own("Running")["control"]["attempt"], 1)
 
+
+class JobSetCases(EveryKind, RolesInOrder):
+    kind = JOB_SET
+    stood_in_for = ("jobsets",)
+
     def test_a_gpu_step_lends_its_room_to_the_next(self):
         self.start([node("a", V100, 2)])
         self.apply(self.build(in_order=True))
@@ -241,11 +255,6 @@ class RolesInOrder(OperatorTest):
         self.wait_placed(("a", 1), ("a", 1))
         self.end()
         self.assertEqual(self.wait_own("Succeeded")["control"]["attempt"], 1)
-
-
-class JobSetCases(EveryKind, RolesInOrder):
-    kind = JOB_SET
-    stood_in_for = ("jobsets",)
 
 
 class TrainJobCases(EveryKind, RolesInOrder):
@@ -327,3 +336,7 @@ class RayJobCases(EveryKind):
         self.holds(lambda: not any(run.gpus for run in self.runs()))
         self.create(node("c", V100, 1))
         self.wait_equal(lambda: sorted(run.node for run in self.runs() if run.gpus), ["a", "c"])
+
+        self.apply(self.ray_job(pair))  # it could be held now, but has begun
+        self.holds(lambda: len(self.own_runs()) == 3, "its run")
+        self.assertFalse(self.get("rayjobs", "train")["spec"].get("suspend"))
