@@ -4,6 +4,7 @@
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "operator_pods.h"
 
 /* A start that is held up for less than this is not worth a write. */
 static const double patience_s = 3;
@@ -69,6 +70,13 @@ static char *why_not_running(struct cycle *cycle, const struct managed_job *mana
         if (pods->bound[i]->stalled && !pods->bound[i]->object.deleted_s)
             return mem_printf("pod %s cannot start on %s: %s", pods->bound[i]->object.name,
                               pods->bound[i]->node, pods->bound[i]->stalled);
+    if (pods->stalled && pods->gpuless_bound)
+        return mem_printf("one of its pods without GPUs cannot start: %s", pods->stalled);
+    if (operator_pods_prepare(managed))
+        return cycle_due(cycle, managed->status.since_s + patience_s)
+                   ? mem_string("its GPUs are reserved for a role that waits for an earlier one, "
+                                "whose time is not in the forecast")
+                   : NULL;
     if (pods->unschedulable && managed->short_s && cycle_due(cycle, managed->short_s + patience_s))
         return mem_printf("kube-scheduler cannot place one of its pods: %s", pods->unschedulable);
     return NULL;
@@ -118,7 +126,7 @@ void hindrances_update(struct cycle *cycle)
         struct managed_job *managed = cycle->jobs[i];
         struct job_status *status = &managed->status;
         char *hindrance = hindrance_of(cycle, managed, &leavers);
-        if (hindrance && !status->hindrance && status->released)
+        if (hindrance && !status->hindrance && status->released && !operator_pods_prepare(managed))
             managed_job_announce(managed, true, "PodCannotStart", "Held up: %s", hindrance);
         managed->edited |=
             (hindrance || status->hindrance) && !text_equal(hindrance, status->hindrance);

@@ -45,7 +45,7 @@ static struct resources taken_on(const struct gpu_node *gpu_node, enum room_time
 }
 
 static struct spare_node *add_place(struct spare_nodes *places, const struct cycle *cycle,
-                                   const struct node *node, struct resources taken, size_t pods)
+                                    const struct node *node, struct resources taken, size_t pods)
 {
     const struct resources *given = map_get(&cycle->room_given, node->object.name);
     struct spare_node *place = MEM_PUSH(places->items, places->count);
@@ -58,7 +58,7 @@ static struct spare_node *add_place(struct spare_nodes *places, const struct cyc
 }
 
 static struct spare_nodes list_places(const struct cycle *cycle, const struct managed_job *managed,
-                                     enum room_time time)
+                                      enum room_time time)
 {
     struct spare_nodes places = {0};
     for (size_t i = 0; i < cycle->view.plain_node_count; i++) {
@@ -121,11 +121,15 @@ static const struct pod_set *fit(const struct cycle *cycle, const struct managed
     return left_out;
 }
 
-/* An autoscaler adds a node only for a pod that exists. */
-static bool must_look(const struct cycle *cycle, const struct job *job)
+static bool has_gpuless(const struct job *job)
 {
-    return job_set_count(job) > job->pod_set_count && !cycle->config->pool_count &&
-           !cycle->config->rent_count;
+    return job_set_count(job) > job->pod_set_count;
+}
+
+/* An autoscaler adds a node only for a pod that exists, so no job waits for that. */
+static bool may_grow(const struct cycle *cycle)
+{
+    return cycle->config->pool_count || cycle->config->rent_count;
 }
 
 static char *describe(const struct managed_job *managed, const struct pod_set *set,
@@ -146,8 +150,9 @@ char *room_lacking(const struct cycle *cycle, const struct managed_job *managed)
                               job->pod_sets[set].name, managed->needs[set].shared->pod.refusal);
     struct names nodes = {0};
     const char *crowded = NULL;
-    const struct pod_set *set =
-        must_look(cycle, job) ? fit(cycle, managed, ROOM_EVER, &nodes, &crowded) : NULL;
+    const struct pod_set *set = has_gpuless(job) && !may_grow(cycle)
+                                    ? fit(cycle, managed, ROOM_EVER, &nodes, &crowded)
+                                    : NULL;
     names_clear(&nodes);
     return set ? describe(managed, set, "") : NULL;
 }
@@ -177,12 +182,15 @@ bool room_take(struct cycle *cycle, struct managed_job *managed)
                                     quota));
         return false;
     }
-    if (!must_look(cycle, managed->job))
+    if (!has_gpuless(managed->job))
         return true;
     if (!fit(cycle, managed, ROOM_NOW, &managed->room, &crowded)) {
         give(cycle, managed);
         return true;
     }
+    names_clear(&managed->room);
+    if (may_grow(cycle))
+        return true;
     crowded = NULL;
     const struct pod_set *set = fit(cycle, managed, ROOM_SOON, &managed->room, &crowded);
     if (set)

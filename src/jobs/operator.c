@@ -126,8 +126,8 @@ static void read_sizes(struct operator_job *own, const struct role_list *list,
         return;
     own->scaled = roles->items[scaled - list->items].name;
     own->fixed_pods = set->count - scaled->count;
-    set->least_count = own->fixed_pods + MAX(scaled->least, 1);
-    set->most_count = own->fixed_pods + MIN(scaled->most, MAX_ROLE_PODS);
+    set->least_count = own->fixed_pods + MIN(MAX(scaled->least, 1), MAX_ROLE_PODS);
+    set->most_count = own->fixed_pods + MIN(MAX(scaled->most, 1), MAX_ROLE_PODS);
     set->declared_count = job_own_pods(own->job.status, set->count);
 }
 

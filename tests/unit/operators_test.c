@@ -5,6 +5,7 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/jobs/job.h"
 #include "andreas/jobs/train_job.h"
 #include "andreas/webhook/admission.h"
 #include "support/objects.h"

@@ -2,7 +2,7 @@
 apiVersion: jobset.x-k8s.io/v1alpha2
 kind: JobSet
 metadata:
-  name: jobset
+  name: pretrain
   annotations:
     andreas.io/deadline: 24h
     andreas.io/runtime: V100=6h

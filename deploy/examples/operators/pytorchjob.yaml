@@ -3,7 +3,7 @@
 apiVersion: kubeflow.org/v1
 kind: PyTorchJob
 metadata:
-  name: pytorchjob
+  name: finetune
   annotations:
     andreas.io/deadline: 24h
     andreas.io/runtime: V100=6h

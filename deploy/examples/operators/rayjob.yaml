@@ -2,7 +2,7 @@
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
-  name: rayjob
+  name: rollouts
   annotations:
     andreas.io/deadline: 24h
     andreas.io/runtime: V100=6h

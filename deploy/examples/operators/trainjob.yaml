@@ -26,7 +26,7 @@ spec:
 apiVersion: trainer.kubeflow.org/v1alpha1
 kind: TrainJob
 metadata:
-  name: trainjob
+  name: distill
   annotations:
     andreas.io/deadline: 24h
     andreas.io/runtime: V100=6h

@@ -134,7 +134,8 @@ struct cell cell_moment(double unix_s, double now_s)
     return cell;
 }
 
-struct cell cell_shape(const struct planned_run *planned, const struct pod_set_assignments *sets)
+struct cell cell_shape(const struct planned_run *planned, const struct pod_set_assignments *sets,
+                       bool one_pod)
 {
     struct cell cell = {""};
     int gpus = 0;
@@ -145,6 +146,10 @@ struct cell cell_shape(const struct planned_run *planned, const struct pod_set_a
                  sets->items[0].gpus, sets->items[0].gpu_type, sets->items[sets->count > 1].pods,
                  sets->items[sets->count > 1].gpus, sets->items[sets->count > 1].gpu_type,
                  sets->count > 2 ? "+..." : "");
+    else if (*planned->gpu_type && gpus && !one_pod && sets->count > 1)
+        snprintf(cell.text, sizeof cell.text, "(%dx%d+%dx%d%s)x%.40s", sets->items[0].pods,
+                 sets->items[0].gpus, sets->items[1].pods, sets->items[1].gpus,
+                 sets->count > 2 ? "+..." : "", planned->gpu_type);
     else if (*planned->gpu_type && gpus)
         snprintf(cell.text, sizeof cell.text, "%d/%dx%s", planned->gpus, gpus, planned->gpu_type);
     else if (*planned->gpu_type && planned->pods > 1)

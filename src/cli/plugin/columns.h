@@ -42,8 +42,9 @@ struct cell {
 struct cell cell_time(double unix_s);                 /* local: "Dec 26 01:00" */
 struct cell cell_moment(double unix_s, double now_s); /* "2026-12-26 01:00 CET (in 3h5m)" */
 /* "2xV100", or for four pods "4x2xV100". One of a group of unequal pods is "2/14xV100": its own
- * GPUs, of the group's. `sets` may be NULL. */
-struct cell cell_shape(const struct planned_run *planned, const struct pod_set_assignments *sets);
+ * GPUs, of the group's, with `one_pod`; else the first two sizes. `sets` may be NULL. */
+struct cell cell_shape(const struct planned_run *planned, const struct pod_set_assignments *sets,
+                       bool one_pod);
 struct cell cell_amount(double amount);
 struct cell cell_money(double amount, const char *currency);
 /* Each node once, and at most `most` by name. The caller frees it. */

@@ -13,7 +13,7 @@ static void add_run(struct columns *table, const json_t *json)
 {
     struct planned_run run = planned_run_from_json(json);
     struct pod_set_assignments sets = pod_set_assignments_read(json);
-    columns_add(table, "%s", cell_shape(&run, &sets).text);
+    columns_add(table, "%s", cell_shape(&run, &sets, false).text);
     columns_add(table, "%s", cell_time(run.start_s).text);
     columns_add(table, "%s", cell_time(run.finish_s).text);
     pod_set_assignments_clear(&sets);

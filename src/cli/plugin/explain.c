@@ -125,7 +125,8 @@ static void add_choice(struct columns *table, const char *title, const struct pl
     if (!*planned->gpu_type)
         return;
     columns_add(table, "%s", title);
-    columns_add(table, "%s", cell_shape(planned, &entry->status->pod_sets).text);
+    columns_add(table, "%s",
+                cell_shape(planned, &entry->status->pod_sets, !entry->kind->makes_pods).text);
     columns_add(table, "%s", cell_time(planned->start_s).text);
     columns_add(table, "%s", cell_time(planned->finish_s).text);
     columns_add_money(table, planned, entry->currency);

@@ -60,7 +60,8 @@ static void add_row(struct screen *screen, const struct entry *entry)
     columns_add(table, "%s", title);
     free(title);
     columns_add(table, "%s", entry_state(entry));
-    columns_add(table, "%s", cell_shape(&planned, &status->pod_sets).text);
+    columns_add(table, "%s",
+                cell_shape(&planned, &status->pod_sets, !entry->kind->makes_pods).text);
     columns_add(table, "%s", cell_time(planned.start_s).text);
     columns_add(table, "%s", cell_time(planned.finish_s).text);
     columns_add(table, "%s", cell_time(planned.finish_p90_s).text);

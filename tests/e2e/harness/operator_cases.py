@@ -176,6 +176,7 @@ class EveryKind(OperatorTest):
         self.apply(self.build("mixed", lead=template(1), workers=template(3), count=1))
         self.wait_own("Running", "mixed")
         self.assertEqual(sorted(run.gpus for run in self.own_runs("mixed")), [1, 3])
+        self.assertIn("(1x3+1x1)xV100", self.plugin("queue", "mixed").stdout)
         self.delete("pods", "web")
         self.annotate("mixed", self.kind.resource, time_limit="1s")
         self.wait_own("Failed", "mixed")
@@ -224,11 +225,16 @@ class Examples(OperatorTest):
             "kubectl", "apply", "-n", self.namespace, "-f", folder, user="tenant"
         )
         self.assertEqual(applied.stderr, "")
-        kinds = ["JobSet", "PyTorchJob", "RayJob", "TrainJob"]
-        self.plugin("start", *map(str.lower, kinds))
-        for kind in kinds:
-            self.wait(lambda kind=kind: self.own_runs(kind.lower()), f"a pod of the {kind}")
-        self.assertCountEqual(self.queued(), [(kind, kind.lower()) for kind in kinds])
+        names = {
+            "JobSet": "pretrain",
+            "PyTorchJob": "finetune",
+            "RayJob": "rollouts",
+            "TrainJob": "distill",
+        }
+        self.plugin("start", *names.values())
+        for name in names.values():
+            self.wait(lambda name=name: self.own_runs(name), f"a pod of {name}")
+        self.assertCountEqual(self.queued(), names.items())
 
 
 class RolesInOrder(OperatorTest):
@@ -236,8 +242,10 @@ class RolesInOrder(OperatorTest):
         self.start([node("a", V100, 2)], {"jobs": {"startTimeout": "4s"}})
         self.apply(self.build(lead=template(0), in_order=True, runtime="1h"))
         self.wait_placed(("a", 0))
+        self.restart()
         self.create(job("small", runtime="2h"))
         self.holds(lambda: len(self.runs()) == len(self.running()) == 1, "the reservation", 5)
+        self.wait(lambda: "waits for an earlier one" in self.plugin("explain", "train").stdout)
         self.end()
         self.wait_placed(("a", 1), ("a", 1))
         self.assertEqual(self.wait_own("Running")["control"]["attempt"], 1)
@@ -273,6 +281,15 @@ class PyTorchJobCases(EveryKind):
         plain = template(spec=PLAIN)
         warnings = self.apply(self.build("train", plain, plain, deadline="1h"))
         self.assertIn("andreas.io/deadline has no effect unless the pod templates", warnings)
+
+    def test_an_eviction_stops_it_whole_and_it_resumes(self):
+        self.start([node("a", V100, 1), node("b", V100, 1)])
+        self.apply(self.build(count=1, **PATIENT))
+        self.wait_own("Running")
+        self.create(node("c", V100, 1))
+        self.kubectl("drain", "b", "--timeout=40s")
+        self.wait_placed(("a", 1), ("c", 1))
+        self.assertEqual(self.wait_own("Running")["accounts"]["restarts"], 1)
 
     def test_workers_that_outlive_the_master_keep_their_gpus(self):
         self.start([node("a", V100, 2)])
