@@ -9,6 +9,7 @@
 #include "shapes.h"
 
 #define SHORTEST_RUN_S 1.0
+#define LONGEST_HISTORY_S (100 * 365 * SECONDS_PER_DAY)
 /* Slurm lets a job that has timed out run on while it is killed. */
 #define LIMIT_GRACE_S 600.0
 /* The `epochs` of every job without a limit, so that they tell nothing. */
@@ -129,6 +130,11 @@ static enum status add_job(struct replay_builder *builder, const struct site_job
                            struct error *err)
 {
     struct instance *instance = builder->instance;
+    if (from->start_s + from->run_s - instance->start_unix_s > LONGEST_HISTORY_S)
+        return error_set(err, STATUS_INVALID,
+                         "job %.80s ends over 100 years after job %.80s was submitted, which is "
+                         "the limit of a history; check their times",
+                         from->name, builder->history->jobs->name);
     struct job_shape shape;
     enum status status = shapes_fit(&builder->shapes, from, &shape, err);
     if (status == STATUS_NOT_FOUND)

@@ -157,6 +157,7 @@ void sim_recorded(const struct instance *instance, struct sim_result *out)
     *out = (struct sim_result){.recorded = true, .finish_s = MEM_NEW(double, instance->job_count)};
     struct recorded_site site = {.instance = *instance,
                                  .listed_nodes = instance->node_count,
+                                 .free_gpus = MEM_NEW(int, 1),
                                  .runs = MEM_NEW(struct recorded_runs, instance->job_count),
                                  .result = out};
     site.instance.nodes = NULL;

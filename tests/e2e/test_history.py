@@ -131,6 +131,10 @@ class ImportTest(unittest.TestCase):
         command = ["andreas", "import", "kubernetes", "-", "--nodes=rig=1x8"]
         self.assertEqual(simulate(json.loads(run(command, stdin=listed).stdout))["jobs"], 1)
 
+    def test_a_run_that_no_instance_could_hold_is_refused(self):
+        self.file.write_text(SACCT.replace("2026-03-02T16", "2180-03-02T16"))
+        self.assertIn("job 2 ends over 100 years", self.run_import(check=False).stderr)
+
     def test_compressed_and_utf16_files_are_read(self):
         jobs = self.instance()["jobs"]
         for data in (gzip.compress(SACCT.encode()), SACCT.encode("utf-16")):
