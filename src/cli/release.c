@@ -284,7 +284,8 @@ static void visit(void *context, const json_t *object)
 static void go_through(struct release *release, struct release_source source)
 {
     release->source = source;
-    struct kube_listing listing = {source.collection, source.field_selector, NULL, visit, release};
+    struct kube_listing listing = {source.collection, source.field_selector, .each = visit,
+                                   .context = release};
     struct error err;
     enum status status = STATUS_EXPIRED;
     for (int attempt = 0; attempt < MAX_ATTEMPTS && status == STATUS_EXPIRED; attempt++)

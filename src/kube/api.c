@@ -152,14 +152,15 @@ enum status kube_delete_now(const struct kube_api *api, const struct kube_ref *r
 }
 
 static enum status get_page(const struct kube_api *api, const struct kube_listing *listing,
-                            const char *token, json_t **page, struct error *err)
+                            const char *token, struct json_arena *arena, json_t **page,
+                            struct error *err)
 {
     struct buf query = {0};
     kube_query(&query, "limit", PAGE_SIZE);
     kube_query(&query, "fieldSelector", listing->field_selector);
     kube_query(&query, "labelSelector", listing->label_selector);
     kube_query(&query, "continue", token);
-    struct kube_call call = {.method = "GET", .path = query.data};
+    struct kube_call call = {.method = "GET", .path = query.data, .arena = arena};
     enum status st = send_to(api, &listing->collection, call, page, err);
     buf_clear(&query);
     /* Taking anything else for an empty list would make every object seem deleted. */
@@ -177,14 +178,17 @@ enum status kube_list(const struct kube_api *api, const struct kube_listing *lis
     do {
         json_t *page = NULL, *object;
         size_t i;
-        st = get_page(api, listing, token.data, &page, err);
+        struct json_arena arena = {0};
+        st = get_page(api, listing, token.data, listing->transient ? &arena : NULL, &page, err);
         json_array_foreach (json_at(page, "items"), i, object)
             listing->each(listing->context, object);
         buf_clear(&token);
         buf_text(&token, json_text_or_empty(page, "metadata.continue"));
         if (st == STATUS_OK && !token.len && resource_version)
             *resource_version = mem_string(json_text_or_empty(page, "metadata.resourceVersion"));
-        json_decref(page);
+        if (!arena.last)
+            json_decref(page);
+        json_arena_clear(&arena);
     } while (st == STATUS_OK && token.len);
     buf_clear(&token);
     return st;

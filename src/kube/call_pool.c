@@ -94,6 +94,7 @@ static struct call_worker *hand_over(struct call_pool *pool, const struct kube_c
         worker->call = *call;
         worker->call.path = mem_string(call->path);
         worker->call.body = json_deep_copy(call->body);
+        worker->call.arena = NULL; /* the caller may be gone before the reply */
         worker->awaited = true;
         pthread_cond_signal(&worker->woken);
     }

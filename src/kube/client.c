@@ -147,7 +147,7 @@ static void describe_refusal(struct exchange *exchange, struct error *err)
     if (token->len >= MIN_TOKEN_BYTES)
         for (char *at = body->data; (at = strstr(at, token->data)); at += token->len)
             memset(at, '*', token->len);
-    json_t *status = wire_parse(body, err);
+    json_t *status = wire_parse(body, NULL, err);
     const char *message = json_text_at(status, "message");
     if (message)
         error_format(err, "%s (HTTP %d)", message, exchange->code);
@@ -156,12 +156,13 @@ static void describe_refusal(struct exchange *exchange, struct error *err)
     json_decref(status);
 }
 
-static enum status interpret(struct exchange *exchange, json_t **reply, struct error *err)
+static enum status interpret(struct exchange *exchange, struct json_arena *arena, json_t **reply,
+                             struct error *err)
 {
     enum status st = wire_status(exchange->code);
     if (st != STATUS_OK)
         describe_refusal(exchange, err);
-    else if (reply && !(*reply = wire_parse(&exchange->body, err)))
+    else if (reply && !(*reply = wire_parse(&exchange->body, arena, err)))
         st = error_wrap(err, STATUS_UNAVAILABLE, "the reply");
     return st;
 }
@@ -208,7 +209,7 @@ static enum status attempt(struct client_request *request, json_t **reply, bool 
     if (request->call->details)
         request->call->details->code = exchange.code;
     if (st == STATUS_OK)
-        st = interpret(&exchange, reply, err);
+        st = interpret(&exchange, request->call->arena, reply, err);
     *again = *again && st == STATUS_REJECTED && worth_repeating(request, &exchange);
     buf_clear(&exchange.body);
     identity_clear(&identity);

@@ -180,7 +180,7 @@ enum status exec_plugin_run(const json_t *exec, json_t *cluster, struct signal_f
 {
     struct buf output = {0};
     enum status st = run(exec, cluster, cancel, &output, err);
-    json_t *credential = st == STATUS_OK ? wire_parse(&output, err) : NULL;
+    json_t *credential = st == STATUS_OK ? wire_parse(&output, NULL, err) : NULL;
     if (*json_text_or_empty(credential, "status.token") ||
         *json_text_or_empty(credential, "status.clientCertificateData"))
         *status = json_incref(json_at(credential, "status"));

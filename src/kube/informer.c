@@ -70,9 +70,9 @@ static enum status list(struct informer *informer, struct error *err)
 {
     const struct informer_options *options = &informer->options;
     const struct informer_sink *sink = &options->sink;
-    struct kube_listing listing = {options->collection, options->field_selector,
-                                   options->label_selector, .each = sink->upsert,
-                                   .context = sink->context};
+    struct kube_listing listing = {options->collection,      options->field_selector,
+                                   options->label_selector,  .each = sink->upsert,
+                                   .context = sink->context, .transient = true};
     double began_s = clock_steady_s();
     informer->scope.timeout_s = LIST_TIMEOUT_S;
     sink->list_begin(sink->context);

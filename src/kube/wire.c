@@ -19,9 +19,46 @@ static void replace_nuls(struct buf *text)
     }
 }
 
-/* `arena` may be NULL. */
-static json_t *parse(struct buf *text, struct json_arena *arena, struct error *err)
+/* The bracket that closes the array that `at` lies in, outside any string; or NULL. */
+static const char *array_end(const char *at, const char *end)
 {
+    bool quoted = false;
+    for (int depth = 0; at < end; at++) {
+        if (*at == '"')
+            quoted = !quoted;
+        else if (quoted)
+            at += *at == '\\' && at + 1 < end;
+        else if (*at == '[')
+            depth++;
+        else if (*at == ']' && depth-- == 0)
+            return at;
+    }
+    return NULL;
+}
+
+/* Empties each array whose member begins as `start` does. No string can hold that text, since its
+ * quotes would be escaped there. */
+static void empty_arrays(struct buf *text, const char *start)
+{
+    size_t start_len = strlen(start), head_len = strcspn(start, "[") + 1;
+    char *kept = text->data;
+    const char *rest = text->data, *end = text->data + text->len, *found, *close;
+    while ((found = memmem(rest, (size_t)(end - rest), start, start_len)) &&
+           (close = array_end(found + head_len, end))) {
+        size_t len = (size_t)(found - rest) + head_len;
+        kept = (char *)memmove(kept, rest, len) + len;
+        rest = close;
+    }
+    memmove(kept, rest, (size_t)(end - rest) + 1);
+    text->len -= (size_t)(rest - kept);
+}
+
+json_t *wire_parse(struct buf *text, struct json_arena *arena, struct error *err)
+{
+    if (text->len) {
+        empty_arrays(text, ",\"managedFields\":[");
+        empty_arrays(text, ",\"images\":[{\"names\":");
+    }
     replace_nuls(text);
     json_error_t cause;
     json_t *value = arena ? json_arena_load(arena, buf_string(text), text->len, 0, &cause)
@@ -33,11 +70,6 @@ static json_t *parse(struct buf *text, struct json_arena *arena, struct error *e
     if (!arena)
         json_decref(value);
     return NULL;
-}
-
-json_t *wire_parse(struct buf *text, struct error *err)
-{
-    return parse(text, NULL, err);
 }
 
 enum status wire_status(int code)
@@ -81,7 +113,7 @@ static enum status end_line(struct watch_stream *stream, struct error *err)
     enum status st = STATUS_OK;
     if (strspn(stream->partial.data, " \t\r") < stream->partial.len) {
         struct json_arena arena = {0};
-        json_t *event = parse(&stream->partial, &arena, err);
+        json_t *event = wire_parse(&stream->partial, &arena, err);
         st = event ? deliver(stream, event, err) : STATUS_INVALID;
         json_arena_clear(&arena);
     }

@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/kube/wire.h"
@@ -61,10 +63,42 @@ static void gives_the_same_events_wherever_the_bytes_are_cut(void **state)
             check(&cases[i], piece);
 }
 
+static void what_nobody_reads_is_emptied_and_nothing_else(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text, *expected; /* with ' for ". NULL for itself, and "" if it is refused. */
+    } bodies[] = {
+        {"{'a':1,'managedFields':[{'k:{\\'x\\':\\']\\'}':[[]],'\\\\':'['}],'z':[2]}",
+         "{'a':1,'managedFields':[],'z':[2]}"},
+        {"{'a':[{'a':1,'managedFields':[1]},{'a':2,'managedFields':[2],'images':[{'names':[]}]}]}",
+         "{'a':[{'a':1,'managedFields':[]},{'a':2,'images':[],'managedFields':[]}]}"},
+        {"{'a':',\\'managedFields\\':[1]','images':['mine'],'managedFields':'[1]'}"},
+        {"{'a':1,'b,\\'managedFields':[1]}"},
+        {"{'a':1,'managedFields':[[1]}", ""},
+        {"{'a':1,'managedFields':['\\", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        struct buf text = {0};
+        buf_text(&text, bodies[i].text);
+        for (char *quote = text.data; (quote = strchr(quote, '\''));)
+            *quote = '"';
+        json_t *read = wire_parse(&text, NULL, &(struct error){0});
+        char *written = read ? json_to_text(read) : mem_string("");
+        for (char *quote = written; (quote = strchr(quote, '"'));)
+            *quote = '\'';
+        assert_string_equal(written, bodies[i].expected ? bodies[i].expected : bodies[i].text);
+        free(written);
+        json_decref(read);
+        buf_clear(&text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gives_the_same_events_wherever_the_bytes_are_cut),
+        cmocka_unit_test(what_nobody_reads_is_emptied_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,6 +5,7 @@
 
 #include "andreas/base/buf.h"
 #include "andreas/base/error.h"
+#include "andreas/base/json_arena.h"
 #include "andreas/base/signal_flag.h"
 
 /* What a caller may want to know beside the result. */
@@ -27,6 +28,7 @@ struct kube_call {
     double timeout_s;             /* retries included; 0 for the transport's default */
     struct signal_flag *cancel;   /* ends the call early when raised; or NULL */
     struct kube_details *details; /* or NULL */
+    struct json_arena *arena;     /* or NULL. If it is no longer empty, the reply belongs to it. */
 };
 
 /* The result of a call is OK, NOT_FOUND (404), CONFLICT (409), EXPIRED (410), REJECTED (any other
@@ -86,6 +88,7 @@ struct kube_listing {
     const char *label_selector;                        /* or NULL */
     void (*each)(void *context, const json_t *object); /* the object is borrowed */
     void *context;
+    bool transient; /* no reference into an object outlives `each`, which makes reading faster */
 };
 
 /* Holds one small page in memory at a time. After EXPIRED, start again. resource_version may be

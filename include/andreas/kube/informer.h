@@ -9,6 +9,7 @@
  * again with no list_end. */
 struct informer_sink {
     void (*list_begin)(void *context);
+    /* No reference into the object may outlive the call. */
     void (*upsert)(void *context, const json_t *object);
     /* Whatever was not upserted since list_begin is gone. */
     void (*list_end)(void *context);

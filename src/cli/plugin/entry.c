@@ -155,7 +155,8 @@ enum status entries_visit(struct session *session, const struct job_kind *kind,
                           void *context, struct error *err)
 {
     struct kube_listing listing = {watch_kind_ref(kind, session->namespace),
-                                   kind->makes_pods ? NULL : OWN_PODS, selector, each, context};
+                                   kind->makes_pods ? NULL : OWN_PODS, selector, each,
+                                   .context = context};
     enum status status = kube_list(session->api, &listing, NULL, err);
     return status != STATUS_OK && is_unavailable_kind(session, kind) ? STATUS_OK : status;
 }

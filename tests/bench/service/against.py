@@ -37,7 +37,7 @@ def turns(args, ours="andreas"):
     return [dict(reversed(builds) if turn % 2 else builds) for turn in range(max(args.turns, 1))]
 
 
-def ratio(label, ours, theirs, unit):
+def ratio(label, ours, theirs, unit, at_most=WORST_RATIO):
     """Of a measure of which less is better."""
     label = f"{label}: {ours:.4g} against {theirs:.4g} {unit}"
-    return Figure(label, ours / theirs, "times", at_most=WORST_RATIO)
+    return Figure(label, ours / theirs, "times", at_most=at_most)

@@ -107,6 +107,8 @@ def figures(args):
     if args.against:
         peaks = (statistics.median(r.peak_mib for r in results[n]) for n in ("ours", "theirs"))
         yield against.ratio("peak memory", *peaks, "MiB")
+        starts = (statistics.median(r.start_cpu_s for r in results[n]) for n in ("ours", "theirs"))
+        yield against.ratio("CPU to start", *starts, "s", at_most=0.5)
         return
     tenths = {"nodes": (args.nodes // 10, args.jobs), "Jobs": (args.nodes, args.jobs // 10)}
     for what, size in tenths.items():
