@@ -164,7 +164,8 @@ class _Handler(socketserver.StreamRequestHandler):
     def route(self, method, target, body):
         store, query = self.server.store, dict(parse_qsl(target.query))
         words = target.path.split("/")[3 if target.path.startswith("/api/") else 4 :]
-        namespace, words = (words[1], words[2:]) if words[0] == "namespaces" else ("", words)
+        namespaced = words[0] == "namespaces" and len(words) > 2
+        namespace, words = (words[1], words[2:]) if namespaced else ("", words)
         resource, name, subresource = [*words, "", ""][:3]
         if "watch" in query:
             self.stream(resource, query)
