@@ -428,6 +428,15 @@ rules:
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainingruntimes, clustertrainingruntimes]
     verbs: [get]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, admissionchecks, resourceflavors]
+    verbs: [list, watch]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads, admissionchecks]
+    verbs: [get]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/status, admissionchecks/status]
+    verbs: [patch]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
@@ -842,6 +851,7 @@ webhooks:
         port: 443
         path: /mutate-job
     failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded # Kueue's webhook may add a queue after this one has run
     rules:
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
@@ -861,6 +871,7 @@ webhooks:
         port: 443
         path: /mutate-job
     failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [jobset.x-k8s.io], apiVersions: [v1alpha2], resources: [jobsets], operations: [CREATE, UPDATE], scope: Namespaced}
       - {apiGroups: [kubeflow.org], apiVersions: [v1], resources: [pytorchjobs], operations: [CREATE, UPDATE], scope: Namespaced}

@@ -22,6 +22,9 @@ _GROUPS = {
     "apis/apps/v1": "deployments replicasets",
     "apis/batch/v1": "cronjobs jobs",
     "apis/coordination.k8s.io/v1": "leases",
+    "apis/kueue.x-k8s.io/v1beta2": (
+        "admissionchecks clusterqueues localqueues resourceflavors workloads"
+    ),
     "apis/networking.k8s.io/v1": "networkpolicies",
     "apis/node.k8s.io/v1": "runtimeclasses",
     "apis/policy/v1": "poddisruptionbudgets",

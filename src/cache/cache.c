@@ -7,6 +7,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/jobs/job.h"
+#include "andreas/objects/kueue.h"
 #include "andreas/objects/ledger.h"
 #include "andreas/objects/namespace.h"
 #include "andreas/objects/policy.h"
@@ -144,6 +145,10 @@ static void *decode_with(enum object_kind kind, const json_t *json, const struct
         return ledger_decode(json, &decoder->key);
     case KIND_NAMESPACE:
         return namespace_decode(json);
+    case KIND_WORKLOAD:
+        return kueue_workload_decode(json);
+    case KIND_ADMISSION_CHECK:
+        return admission_check_decode(json);
     case KIND_RESOURCE_SLICE:
         return resource_slice_decode(json, decoder->config);
     case KIND_DEVICE_CLASS:
@@ -175,8 +180,7 @@ static bool is_claim(enum object_kind kind)
 
 static char *key_of(const struct object *object)
 {
-    if (object->kind == KIND_PROFILE || object->kind == KIND_LEDGER ||
-        object->kind == KIND_NAMESPACE || is_claim(object->kind))
+    if (object_kind_is_named(object->kind))
         return mem_printf("%s/%s", object->namespace, object->name);
     return mem_string(object->uid);
 }
@@ -215,6 +219,9 @@ static bool replace_one(struct cache *cache, const struct object *old, struct ob
         return on_gpu_node;
     if (old && new && old->digest == new->digest)
         return lost_its_status(old, new);
+    if (either->kind == KIND_WORKLOAD)
+        return kueue_workload_matters((const struct kueue_workload *)old) ||
+               kueue_workload_matters((const struct kueue_workload *)new);
     if (either->kind == KIND_POD)
         return on_gpu_node || is_own_pod(either) || ((const struct pod *)either)->acceptance;
     return on_gpu_node || (either->kind != KIND_NODE && either->kind != KIND_NAMESPACE);

@@ -64,7 +64,7 @@ static void add_kind(struct view *view, const struct cache *cache, enum object_k
     MAP_FOREACH (entry, &cache->objects[kind]) {
         struct object *object = ((struct held *)map_value(entry))->object;
         add(&view->of[kind], object);
-        if (kind == KIND_PROFILE || kind == KIND_LEDGER)
+        if (object_kind_is_named(kind))
             map_put(&view->named[kind], map_key(entry), object);
     }
 }

@@ -7,6 +7,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/metrics.h"
 #include "andreas/kube/informer.h"
+#include "andreas/objects/kueue.h"
 #include "andreas/objects/ledger.h"
 #include "andreas/predict/profile.h"
 
@@ -25,6 +26,9 @@ static const struct watched_kind {
     [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL, true},
     [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME},
     [KIND_NAMESPACE] = {"/api/v1", "namespaces", NULL},
+    [KIND_WORKLOAD] = {KUEUE_PREFIX, "workloads", .foreign = true},
+    [KIND_ADMISSION_CHECK] = {KUEUE_PREFIX, "admissionchecks", .foreign = true},
+    [KIND_FLAVOR] = {KUEUE_PREFIX, "resourceflavors", .foreign = true},
     [KIND_LIMIT_RANGE] = {"/api/v1", "limitranges", NULL},
     [KIND_RUNTIME_CLASS] = {"/apis/node.k8s.io/v1", "runtimeclasses", NULL},
     [KIND_PRIORITY_CLASS] = {"/apis/scheduling.k8s.io/v1", "priorityclasses", NULL},

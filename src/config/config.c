@@ -308,6 +308,7 @@ static void read_root(struct fields *root, const char *dir, struct config *confi
     config_teams_read(root, config->time_zone, config->speedup, &config->teams);
 
     struct fields kueue = fields_object(root, "kueue");
+    config->defer_to_kueue = true;
     fields_bool(&kueue, "enabled", &config->defer_to_kueue);
     fields_done(&kueue);
     fields_done(root);

@@ -181,7 +181,7 @@ static int count_at(const struct counts *counts, size_t index)
 
 static bool can_be_sized(const struct job *job)
 {
-    return job->kind->makes_pods && job->pod_set_count == 1;
+    return job->kind->makes_pods && job->pod_set_count == 1 && !job->kueues;
 }
 
 /* `own` is room for the count that it asks for. */

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "admission_checks.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "batch_writer.h"
@@ -80,6 +81,7 @@ static void write_all(struct cycle *cycle)
     write_statuses(cycle);
     if (cycle->options->dry_run)
         return;
+    admission_checks_write(cycle);
     cycle->calls = 0;
     ledger_writer_run(cycle);
     profile_writer_run(cycle);

@@ -60,6 +60,7 @@ static void group_free(void *group)
 void cycle_clear(struct cycle *cycle)
 {
     map_clear(&cycle->groups, group_free);
+    map_clear(&cycle->workloads, NULL);
     map_clear(&cycle->quotas, objects_free);
     map_clear(&cycle->room_given, free);
     free(cycle->strayed.items);

@@ -64,6 +64,7 @@ struct cycle {
     struct quota_usage **quota_usages; /* likewise */
     size_t quota_usage_count;
     struct map groups;
+    struct map workloads;    /* Kueue's, by the UID of their jobs; borrowed */
     struct map quotas;       /* borrowed struct objects, by namespace */
     struct objects gpuless;  /* jobs and pods that have a status or a hold, and need no GPUs */
     struct map room_given;   /* of struct resources, by node; see room.h */

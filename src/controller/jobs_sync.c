@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "groups.h"
+#include "kueue_jobs.h"
 #include "operator_pods.h"
 
 static const double unknown_job_s = 20, watch_lag_s = 30;
@@ -153,7 +154,7 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
             *MEM_PUSH(cycle->misgated.items, cycle->misgated.count) = &pod->object;
         return;
     }
-    bool planned = job ? job->control != CONTROL_NONE : !pod->spec->for_kueue;
+    bool planned = !job || job->control != CONTROL_NONE;
     struct managed_job *owner = job ? find(cycle, &job->object) : NULL;
     if (owner && owner->seen_cycle == cycle->controller->cycles) {
         bool counts =
@@ -165,6 +166,9 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
             *MEM_PUSH(owner->pods.finished.items, owner->pods.finished.count) = &pod->object;
         /* A job that was adopted while it ran has no decision to give its later pods. */
         planned = !owner->status.released || owner->status.attempt > 0;
+        planned &= !job->kueues || job->control == CONTROL_JOB;
+    } else if (pod->spec->for_kueue) {
+        planned = false;
     } else if (planned &&
                (!job || job->control == CONTROL_PODS || pod_owners_has_begun(owners, job))) {
         add_own_pod(cycle, pod, job);
@@ -198,23 +202,33 @@ static void add_missing(struct cycle *cycle, const struct map *jobs)
     }
 }
 
+/* Returns a reference to the job as this cycle sees it. */
+static struct job *add_job(struct cycle *cycle, const struct job *cached,
+                           const struct pod_owners *owners)
+{
+    const struct managed_job *known = find(cycle, &cached->object);
+    struct job *job = kueue_jobs_wrap(cycle, cached, known ? known->job : NULL);
+    job = job ? job : object_keep(cached);
+    if (!requests_gpus(job_requests(job)) && !job_has_ended(job))
+        let_go(cycle, &cached->object, job->status || (job->queued && job->suspended));
+    /* A job that has a status stays andreas's care, whatever its labels become. */
+    bool ours = job->control == CONTROL_JOB || (requests_gpus(job_requests(job)) && job->status);
+    ours &= known || !pod_owners_has_begun(owners, job);
+    if (ours && is_managed(cycle, &job->object, job_has_ended(job)))
+        add(cycle, object_keep(job));
+    return job;
+}
+
 void jobs_sync(struct cycle *cycle)
 {
     const struct view *view = &cycle->view;
     struct map jobs = {0};
     struct pod_owners owners;
     pod_owners_init(&owners, cycle);
+    kueue_jobs_index(cycle);
     for (size_t i = 0; i < view->of[KIND_JOB].count; i++) {
-        const struct job *job = (const struct job *)view->of[KIND_JOB].items[i];
-        map_put(&jobs, job->object.uid, (void *)job);
-        if (!requests_gpus(job_requests(job)) && !job_has_ended(job))
-            let_go(cycle, &job->object, job->status || (job->queued && job->suspended));
-        /* A job that andreas has suspended stays its care, whatever its labels become. */
-        bool ours =
-            job->control == CONTROL_JOB || (requests_gpus(job_requests(job)) && job->status);
-        ours &= !pod_owners_has_begun(&owners, job) || find(cycle, &job->object);
-        if (ours && is_managed(cycle, &job->object, job_has_ended(job)))
-            add(cycle, object_keep(job));
+        struct job *job = add_job(cycle, (const struct job *)view->of[KIND_JOB].items[i], &owners);
+        map_put(&jobs, job->object.uid, job);
     }
     for (size_t i = 0; i < view->of[KIND_POD].count; i++)
         add_pod(cycle, (const struct pod *)view->of[KIND_POD].items[i], &jobs, &owners);
@@ -223,7 +237,7 @@ void jobs_sync(struct cycle *cycle)
     for (size_t i = 0; i < view->departed.count; i++)
         add_departed(cycle, view->departed.items[i]);
     add_missing(cycle, &jobs);
-    map_clear(&jobs, NULL);
+    map_clear(&jobs, object_drop);
 }
 
 static void remember_deleted(struct cycle *cycle, const char *uid)

@@ -132,7 +132,7 @@ bool managed_job_can_stop(const struct managed_job *managed)
     const struct job_annotations *annotations = &job->spec->annotations;
     if (!job->kind->suspend || !(annotations->checkpoint_interval_s || annotations->restartable))
         return false;
-    if (managed->writes.pinned)
+    if (managed->writes.pinned || job->kueues) /* it would lose its quota */
         return false;
     /* Once a pod has succeeded, a work queue would count as complete, and a gang lack a member. */
     bool ending = job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due;

@@ -194,7 +194,7 @@ static void watch_start(struct cycle *cycle, struct managed_job *managed)
     bool evicted = managed->mishaps.lacks_evicted && !managed->job->succeeded_pods;
     bool rolls_back = managed->job->gang && status->attempt &&
                       (!status->running_s || managed_job_can_stop(managed) || evicted);
-    if (rolls_back && pods->staying && !managed->job->kind->suspend) {
+    if (rolls_back && pods->staying && !managed->job->kind->makes_pods) {
         managed->doomed = true;
     } else if (!pods->staying || stalled || rolls_back) {
         setbacks_time_out(cycle, managed, timeout_s);
@@ -218,7 +218,7 @@ static void observe_released(struct cycle *cycle, struct managed_job *managed)
     const struct job *job = managed->job;
     /* A list that was slow to arrive may show it as it was before it was admitted. */
     bool outdated = (job->status ? job->status->revision : 0) < managed->status.revision;
-    if (job->kind->suspend && !outdated && (job->suspended || !job_parallelism(job))) {
+    if (job->kind->makes_pods && !outdated && (job->suspended || !job_parallelism(job))) {
         withdraw(cycle, managed, EVENT_WITHDRAWN);
         return;
     }
@@ -361,8 +361,8 @@ static void observe_job(struct cycle *cycle, struct managed_job *managed)
     }
     setbacks_expire(cycle, managed);
     managed->left_alone = !adopt(cycle, managed);
-    if (!job->kind->suspend && managed->pods.bound_count && !status->released)
-        adopt_running(cycle, managed); /* bound just as its start was withdrawn */
+    if (!job->kind->suspend && !job->suspended && managed->pods.bound_count && !status->released)
+        adopt_running(cycle, managed); /* started by Kueue, or just as it was withdrawn */
     out_of_memory_answer(cycle, managed);
     if (status->released && !job->object.deleted_s)
         observe_released(cycle, managed);

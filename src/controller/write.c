@@ -183,7 +183,7 @@ static void send_state(struct cycle *cycle, struct managed_job *managed, enum wr
     job_writes_clear(&writes);
 }
 
-static char *decision_for(const struct cycle *cycle, const struct managed_job *managed, int attempt)
+char *write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt)
 {
     const struct job_status *status = &managed->status;
     const struct config_pool *pool = assumed_gpus_pool(cycle, managed);
@@ -195,6 +195,7 @@ static char *decision_for(const struct cycle *cycle, const struct managed_job *m
         .pods = status->plan.pods + (gang ? managed->job->succeeded_pods : 0) -
                 (managed->group ? managed->group->succeeded : 0),
         .gang = gang && !managed->job->binds_alone,
+        .via_kueue = managed->job->kueues,
         .pod_sets = status->pod_sets,
         .nodes = status->nodes,
         .finish_s = status->plan.finish_s,
@@ -223,7 +224,7 @@ static bool admit(struct cycle *cycle, struct managed_job *managed)
     struct job_status status = managed->status; /* in force only once it is written */
     lifecycle_apply(&status, EVENT_ADMITTED, cycle->now_s);
     status.failed_pods = job->failed_pods;
-    char *decision = decision_for(cycle, managed, status.attempt);
+    char *decision = write_decision(cycle, managed, status.attempt);
     struct job_start start = {.decision = decision,
                               .node_selector = pool ? pool->node_selector : NULL};
     if (job->kind->makes_pods && status.plan.pods != job_pods_wanted(job, job->succeeded_pods)) {

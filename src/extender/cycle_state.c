@@ -91,7 +91,8 @@ static enum refusal needs_plan(const struct cycle_state *state)
 {
     const struct job *job = state->job;
     const struct job_status *status = state->spec->status;
-    if (state->pod->decision || state->spec->for_kueue || (status && status->released))
+    if (state->pod->decision || state->spec->for_kueue || state->pod->spec->for_kueue ||
+        (status && status->released))
         return REFUSAL_NONE;
     if (state->spec->annotations.hold)
         return REFUSAL_HELD;

@@ -8,6 +8,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/jobs/kueue_job.h"
 #include "andreas/objects/opt_in.h"
 #include "kinds.h"
 
@@ -107,6 +108,8 @@ struct job *job_of(const struct object *object, const struct job *owner, const s
 
 struct job *job_updated(const struct job *job, const struct object *object)
 {
+    if (job->kueues)
+        return kueue_job_updated(job, (const struct job *)object);
     return job_of(object, object->kind == KIND_POD ? pod_group_owner(job) : NULL, job);
 }
 

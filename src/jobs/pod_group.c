@@ -58,8 +58,9 @@ struct job *pod_group_member(const struct pod *pod, const struct job *owner, con
     int size;
     job->kind = &pod_group_kind;
     job->spec = owner ? owner->spec : pod->spec;
-    job->control =
-        requests_gpus(&pod->requests) && !job->spec->for_kueue ? CONTROL_JOB : CONTROL_NONE;
+    job->control = requests_gpus(&pod->requests) && !job->spec->for_kueue && !pod->spec->for_kueue
+                       ? CONTROL_JOB
+                       : CONTROL_NONE;
     job->status = pod->spec->status;
     job->pod_sets = &member->pod_set;
     job->pod_set_count = 1;

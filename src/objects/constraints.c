@@ -128,6 +128,23 @@ char *constraints_of_template(const json_t *spec, const char *gpu_resource,
     return text_of(spec, true, gpu_resource, config);
 }
 
+char *constraints_with(const char *text, const json_t *more)
+{
+    json_t *selector = json_at(more, "selector"), *tolerations = json_at(more, "tolerations");
+    if (!json_object_size(selector) && !json_array_size(tolerations))
+        return mem_string(text);
+    json_t *constraints = json_loads(text, 0, NULL), *all = json_array(), *value;
+    const char *key;
+    json_object_foreach (selector, key, value)
+        json_put(constraints, "selector", key, json_incref(value));
+    json_array_extend(all, json_at(constraints, "tolerations"));
+    json_array_extend(all, tolerations);
+    put(constraints, "tolerations", all);
+    char *longer = json_to_text(constraints);
+    json_decref(constraints);
+    return longer;
+}
+
 void constraints_allow_spot(char **text)
 {
     const char *members = *text + strlen("{");

@@ -24,6 +24,7 @@ static const struct member members[] = {
     MEMBER(struct decision, gpus, "gpus"),
     MEMBER(struct decision, pods, "pods"),
     MEMBER(struct decision, gang, "gang"),
+    MEMBER(struct decision, via_kueue, "viaKueue"),
     MEMBER(struct decision, nodes, "nodes"),
     MEMBER_TEXT(struct decision, pool, "pool"),
     MEMBER_TEXT(struct decision, grid, "grid"),

@@ -11,6 +11,7 @@
 #include "andreas/objects/constraints.h"
 #include "andreas/objects/decision.h"
 #include "andreas/objects/eviction_policy.h"
+#include "andreas/objects/kueue.h"
 #include "andreas/objects/opt_in.h"
 #include "andreas/objects/pod.h"
 
@@ -193,8 +194,9 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->grace_s = json_number_at(pod_spec, "terminationGracePeriodSeconds", 30);
     spec->resizable =
         !requests_claims(requests) && requests_trainer(pod_spec, requests_resource(requests)) >= 0;
-    spec->for_kueue = decoder->config->defer_to_kueue &&
-                      json_text_of(json_at(object, "metadata.labels"), "kueue.x-k8s.io/queue-name");
+    spec->kueue_admitted = decoder->config->defer_to_kueue && kueue_has_admitted(pod);
+    spec->for_kueue =
+        spec->kueue_admitted || (decoder->config->defer_to_kueue && kueue_is_named(object));
     spec->counts_evictions = pod != object && eviction_policy_counts(object);
     read_group(spec, pod);
     spec->tracked = pod_mishap_is_tracked(object);

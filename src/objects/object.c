@@ -71,6 +71,13 @@ void object_drop(void *object)
     free(header);
 }
 
+bool object_kind_is_named(enum object_kind kind)
+{
+    return kind == KIND_PROFILE || kind == KIND_LEDGER || kind == KIND_NAMESPACE ||
+           kind == KIND_ADMISSION_CHECK || kind == KIND_FLAVOR || kind == KIND_RESOURCE_CLAIM ||
+           kind == KIND_CLAIM_TEMPLATE;
+}
+
 json_t *object_guard(json_t *patch, uint64_t version)
 {
     json_put(patch, "metadata", "resourceVersion", json_sprintf("%" PRIu64, version));

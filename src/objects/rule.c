@@ -14,6 +14,8 @@ static const struct {
     enum object_kind kind;
     const char *key, *path;
 } members[] = {
+    {KIND_FLAVOR, "selector", "spec.nodeLabels"},
+    {KIND_FLAVOR, "tolerations", "spec.tolerations"},
     {KIND_LIMIT_RANGE, "limits", "spec.limits"},
     {KIND_RUNTIME_CLASS, "overhead", "overhead.podFixed"},
     {KIND_RUNTIME_CLASS, "selector", "scheduling.nodeSelector"},

@@ -130,6 +130,17 @@ static void keep_decision(struct admission_request *request, const struct job *j
         admission_restore(request, "spec.template." ANNOTATIONS);
 }
 
+/* Only Kueue suspends and resumes it, and an AdmissionCheck's decision reaches its template through
+ * Kueue. It may have been labelled after andreas had queued it. */
+static void leave_to_kueue(struct admission_request *request, const struct job *job,
+                           const struct job *old)
+{
+    if (!old->status || !job->suspended)
+        json_object_del(json_at(request->object, ANNOTATIONS), QUEUED_ANNOTATION);
+    if (!job->roles)
+        eviction_policy_keep(request->object, request->old);
+}
+
 static void mutate(struct admission_request *request, const struct job *job, const struct job *old)
 {
     json_t *runtime = json_incref(
@@ -138,8 +149,12 @@ static void mutate(struct admission_request *request, const struct job *job, con
     if (runtime && job->roles)
         json_put(request->object, ANNOTATIONS, RUNTIME_COPY_ANNOTATION, json_incref(runtime));
     json_decref(runtime);
-    if (job->control != CONTROL_NONE)
+    if (job->control != CONTROL_NONE || job->spec->for_kueue)
         admission_note_submitter(request, ANNOTATIONS, submitter_of(request, job));
+    if (old && job->spec->for_kueue) {
+        leave_to_kueue(request, job, old);
+        return;
+    }
     if (old)
         keep_size(request, job, old);
     keep_decision(request, job);

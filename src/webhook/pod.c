@@ -7,7 +7,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/cache/reader.h"
-#include "andreas/jobs/job.h"
+#include "andreas/jobs/kueue_job.h"
 #include "andreas/objects/pod.h"
 #include "annotations.h"
 #include "claims.h"
@@ -159,6 +159,7 @@ static void shape(struct cache *cache, struct admission_request *request, const 
 {
     const struct job_status *status = job ? job->status : NULL;
     bool decided = pod->decided_by_job && pod->decision &&
+                   (pod->decision->via_kueue || !pod->spec->kueue_admitted) &&
                    decision_stands(pod->decision, status, request->now_s);
     json_t *decision =
         json_incref(json_object_get(json_at(request->object, ANNOTATIONS), DECISION_ANNOTATION));
@@ -184,6 +185,7 @@ static void shape(struct cache *cache, struct admission_request *request, const 
     bool unplanned = status ? status->released && !status->attempt
                      : job  ? job->control == CONTROL_NONE
                             : pod->spec->for_kueue;
+    unplanned |= pod->spec->kueue_admitted || (job && kueue_job_is_left(job));
     if (!decided && !unplanned && !pod->node)
         gate(request->object);
 }

@@ -35,6 +35,7 @@ object.spec.?rayClusterSpec.?workerGroupSpecs.orValue([]).map(role, role.?templa
 - name: operator.andreas.io
   {{- include "andreas.webhookClient" (list . "/mutate-job") | nindent 2 }}
   failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
   rules:
     {{- include "andreas.operatorWebhookRules" "CREATE, UPDATE" | trim | nindent 4 }}
   matchConditions:

@@ -25,6 +25,7 @@ webhooks:
   - name: job.andreas.io
     {{- include "andreas.webhookClient" (list . "/mutate-job") | nindent 4 }}
     failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded # Kueue's webhook may add a queue after this one has run
     rules:
       - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:

@@ -38,7 +38,7 @@ void cache_job_list_end(struct cache *cache, const struct job_kind *kind);
  * reference to the decoded object, or NULL for a Job of another scheduler. */
 void *cache_learn(struct cache *cache, enum object_kind kind, const json_t *json);
 
-/* Both return a reference or NULL. Profiles, ledgers and Namespaces can be found by name. */
+/* Both return a reference or NULL. See object_kind_is_named(). */
 void *cache_find(struct cache *cache, enum object_kind kind, const char *uid);
 void *cache_find_named(struct cache *cache, enum object_kind kind, const char *namespace,
                        const char *name);

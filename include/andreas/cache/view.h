@@ -49,6 +49,6 @@ void view_provide_for(struct cache *cache, const struct job *job, struct view *v
 void view_take_nodes(struct cache *cache, struct view *out);
 void view_clear(struct view *view);
 
-/* A profile or a ledger; NULL if there is none or the name is NULL. */
+/* An object of a named kind; NULL if there is none or the name is NULL. */
 const void *view_named(const struct view *view, enum object_kind kind, const char *namespace,
                        const char *name);

@@ -46,6 +46,7 @@ struct job {
     bool endless;     /* it serves until it is deleted */
     double active_deadline_s; /* of each run; 0 for none */
 
+    bool kueues;      /* it is one of kueue_job.h */
     bool suspended;   /* its pods cannot run */
     bool queued;      /* and that is andreas's doing */
     bool runnable;    /* nothing is left to settle before run() */

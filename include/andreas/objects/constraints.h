@@ -17,6 +17,10 @@ void constraints_allow_spot(char **text);
 /* Replaces it by one that allows only nodes whose GPUs of that resource meet the needs. */
 void constraints_require_gpus(char **text, const char *resource, struct gpu_needs needs);
 
+/* Such a text with more of "selector" and "tolerations"; `more` may be NULL. The caller frees it.
+ */
+char *constraints_with(const char *text, const json_t *more);
+
 /* What keeps a pod off a node, in the order in which they are tried. */
 enum node_refusal {
     REFUSED_BY_DRIVER, /* its GPUs are offered only by DRA, or only by a device plugin */

@@ -14,6 +14,7 @@ struct decision {
     int gpus; /* per pod */
     int pods; /* that start together */
     bool gang;
+    bool via_kueue; /* it was given through an AdmissionCheck */
     struct pod_set_assignments pod_sets;
     struct names nodes; /* for the pods of the object that it is signed for, unless very many */
     char pool[64];      /* the scaling pool that must grow for it, or "" */

@@ -46,6 +46,7 @@ struct job_spec {
     bool takes_spot;
     char *submitter;           /* or NULL */
     bool for_kueue;            /* and the operator leaves such jobs to it */
+    bool kueue_admitted;       /* likewise */
     char *group;               /* from a pod-group label, or NULL */
     int group_size;            /* 0 if not stated */
     bool tracked;              /* it is a pod whose end its Job will count */

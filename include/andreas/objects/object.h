@@ -20,6 +20,9 @@ enum object_kind {
     KIND_PROFILE,
     KIND_LEDGER,
     KIND_NAMESPACE,
+    KIND_WORKLOAD, /* Kueue's, like the next two */
+    KIND_ADMISSION_CHECK,
+    KIND_FLAVOR,      /* a struct cluster_rule */
     KIND_LIMIT_RANGE, /* this and the next five are each a struct cluster_rule */
     KIND_RUNTIME_CLASS,
     KIND_PRIORITY_CLASS,
@@ -71,6 +74,9 @@ void *object_alias(size_t size, const struct object *original,
 /* Both take any decoded struct, or NULL. */
 void *object_keep(const void *object);
 void object_drop(void *object);
+
+/* Whether objects of the kind are found by name, and not by UID. */
+bool object_kind_is_named(enum object_kind kind);
 
 /* Makes a merge patch apply only to this version of an object, and returns it. */
 json_t *object_guard(json_t *patch, uint64_t version);
