@@ -22,6 +22,8 @@ _GROUPS = {
     "apis/apps/v1": "deployments replicasets",
     "apis/batch/v1": "cronjobs jobs",
     "apis/coordination.k8s.io/v1": "leases",
+    "apis/kubeflow.org/v2beta1": "mpijobs",
+    "apis/leaderworkerset.x-k8s.io/v1": "leaderworkersets",
     "apis/kueue.x-k8s.io/v1beta2": (
         "admissionchecks clusterqueues localqueues resourceflavors workloads"
     ),

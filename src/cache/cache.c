@@ -6,7 +6,7 @@
 #include "andreas/base/log.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-#include "andreas/jobs/job.h"
+#include "andreas/jobs/gang.h"
 #include "andreas/objects/kueue.h"
 #include "andreas/objects/ledger.h"
 #include "andreas/objects/namespace.h"
@@ -145,6 +145,12 @@ static void *decode_with(enum object_kind kind, const json_t *json, const struct
         return ledger_decode(json, &decoder->key);
     case KIND_NAMESPACE:
         return namespace_decode(json);
+    case KIND_MPI_JOB:
+    case KIND_RAY_CLUSTER:
+    case KIND_LEADER_WORKER_SET:
+    case KIND_POD_GROUP:
+    case KIND_POD_WORKLOAD:
+        return gang_decode(kind, json, decoder);
     case KIND_WORKLOAD:
         return kueue_workload_decode(json);
     case KIND_ADMISSION_CHECK:

@@ -26,6 +26,12 @@ static const struct watched_kind {
     [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL, true},
     [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME},
     [KIND_NAMESPACE] = {"/api/v1", "namespaces", NULL},
+    [KIND_MPI_JOB] = {"/apis/kubeflow.org/v2beta1", "mpijobs", .foreign = true},
+    [KIND_RAY_CLUSTER] = {"/apis/ray.io/v1", "rayclusters", .foreign = true},
+    [KIND_LEADER_WORKER_SET] = {"/apis/leaderworkerset.x-k8s.io/v1", "leaderworkersets",
+                                .foreign = true},
+    [KIND_POD_GROUP] = {"/apis/scheduling.k8s.io/v1alpha2", "podgroups", .foreign = true},
+    [KIND_POD_WORKLOAD] = {"/apis/scheduling.k8s.io/v1alpha1", "workloads", .foreign = true},
     [KIND_WORKLOAD] = {KUEUE_PREFIX, "workloads", .foreign = true},
     [KIND_ADMISSION_CHECK] = {KUEUE_PREFIX, "admissionchecks", .foreign = true},
     [KIND_FLAVOR] = {KUEUE_PREFIX, "resourceflavors", .foreign = true},
@@ -174,5 +180,8 @@ void watch_write_metrics(struct watch *watch, struct buf *out)
     metrics_family(out, name, "gauge", "Time since each watch was last known to be current.");
     for (size_t i = 0; watch && i < watch->count; i++)
         metrics_sample(out, name, informer_staleness_s(watch->feeds[i].informer), "resource",
-                       watch->feeds[i].collection.resource, NULL);
+                       watch->feeds[i].kind == KIND_POD_WORKLOAD /* Kueue's have the same name */
+                           ? "workloads.scheduling.k8s.io"
+                           : watch->feeds[i].collection.resource,
+                       NULL);
 }

@@ -53,6 +53,7 @@ static void objects_free(void *objects)
 static void group_free(void *group)
 {
     free(((struct group *)group)->waiting);
+    free(((struct group *)group)->roles);
     free(((struct group *)group)->ended.items);
     free(group);
 }

@@ -20,7 +20,49 @@ struct ranked_member {
     int rank;
 };
 
-struct group *groups_join(struct cycle *cycle, const struct pod *pod, const struct job *owner)
+const struct pod_gang *groups_gang_of(const struct cycle *cycle, const struct pod *pod)
+{
+    const struct membership *member = pod->spec->membership;
+    return member ? view_named(&cycle->view, member->kind, pod->object.namespace, member->name)
+                  : NULL;
+}
+
+int groups_role_of(const struct group *group, const struct pod *pod)
+{
+    const struct membership *member = pod->spec->membership;
+    return group && group->gang && member ? gang_role_of(group->gang, member) : -1;
+}
+
+static void take_roles(struct group *group, const struct pod_gang *gang, const struct pod *pod)
+{
+    group->gang = gang;
+    group->roles = MEM_NEW(struct group_role, gang->role_count);
+    for (size_t i = 0; i < gang->role_count; i++) {
+        int least = group->roles[i].least = gang_least(gang, i, pod->spec->membership);
+        if (gang->roles[i].later)
+            group->later_gpus += least * gang->roles[i].gpus;
+        else
+            group->size += least;
+    }
+}
+
+static void count_present(struct group *group, const struct pod *pod)
+{
+    int index = groups_role_of(group, pod);
+    if (index < 0) {
+        group->present += !group->gang;
+        return;
+    }
+    struct group_role *role = &group->roles[index];
+    if (group->gang->roles[index].later && !role->present) {
+        group->size += role->least;
+        group->later_gpus -= role->least * group->gang->roles[index].gpus;
+    }
+    group->present += role->present++ < role->least;
+}
+
+struct group *groups_join(struct cycle *cycle, const struct pod *pod, const struct job *owner,
+                          const struct pod_gang *gang)
 {
     int size;
     const char *name = job_group_of(pod, owner, &size);
@@ -31,16 +73,18 @@ struct group *groups_join(struct cycle *cycle, const struct pod *pod, const stru
     if (!group) {
         map_put(&cycle->groups, key, group = MEM_NEW(struct group, 1));
         *group = (struct group){.type = -1, .oldest_s = INFINITY, .owned_s = INFINITY};
+        if (gang && !size)
+            take_roles(group, gang, pod);
     }
     free(key);
-    group->size = MAX(group->size, size);
+    group->size = group->gang ? group->size : MAX(group->size, size);
     if (pod->phase == POD_FAILED || pod->object.deleted_s)
         return group;
     if (pod_has_ended(pod)) {
         *MEM_PUSH(group->ended.items, group->ended.count) = &pod->object;
         return group;
     }
-    group->present++;
+    count_present(group, pod);
     group->oldest_s = fmin(group->oldest_s, pod->object.created_s);
     group->settled_s = fmax(group->settled_s, pod->object.created_s + ROUNDING_S + SETTLE_S);
     group->owned_s = owner ? fmin(group->owned_s, owner->object.created_s) : group->owned_s;
@@ -56,7 +100,7 @@ static bool ended_earlier(const struct group *group, const struct pod *pod)
 
 static void count_succeeded(struct group *group, const struct pod *pod)
 {
-    group->present++;
+    count_present(group, pod);
     group->succeeded += requests_gpus(&pod->requests) > 0;
 }
 
@@ -91,7 +135,7 @@ void groups_count_ended(struct cycle *cycle)
 
 bool groups_is_whole(struct cycle *cycle, const struct group *group)
 {
-    if (!group->size)
+    if (!group->size && !group->gang)
         return cycle_replan_due(cycle, group->newest_s + SETTLE_S);
     if (group->present < group->size && group->ended.count)
         cycle_replan_due(cycle, group->settled_s);
@@ -156,26 +200,48 @@ static void order_for_minimum(const struct cycle *cycle, struct group *group)
     free(ranked);
 }
 
+/* For each role, and last for the pods of none: how many that wait are of the minimum. The caller
+ * frees it. *started is how many do not wait. */
+static int *count_needed(const struct group *group, int *started)
+{
+    size_t roles = group->gang ? group->gang->role_count : 0;
+    int *needed = MEM_NEW(int, roles + 1);
+    *started = roles ? 0 : group->present - (int)group->waiting_count;
+    needed[roles] = group->gang ? 0 : MAX(group->size - *started, 0);
+    for (size_t i = 0; i < roles; i++) {
+        const struct group_role *role = &group->roles[i];
+        needed[i] = role->present ? MAX(role->least - role->present + role->waiting, 0) : 0;
+        *started += role->present - role->waiting;
+    }
+    return needed;
+}
+
 /* Each member beyond the minimum becomes a group of its own, which is whole once the minimum has
  * been bound. */
 static void set_spares_apart(struct cycle *cycle, struct group *group)
 {
-    int started = group->present - (int)group->waiting_count;
-    size_t needed = (size_t)MAX(group->size - started, 0);
-    if (!group->size || needed >= group->waiting_count)
-        return;
-    if (needed)
+    int started, *needed = count_needed(group, &started), all_needed = 0;
+    size_t roles = group->gang ? group->gang->role_count : 0, kept = 0;
+    for (size_t i = 0; i <= roles; i++)
+        all_needed += needed[i];
+    if (all_needed && (roles || all_needed < (int)group->waiting_count))
         order_for_minimum(cycle, group);
-    bool bound = started - MAX(group->under_way - group->placed, 0) >= group->size;
-    while (group->waiting_count > needed) {
-        struct managed_job *managed = group->waiting[--group->waiting_count];
+    bool bound = !all_needed && group->present >= group->size &&
+                 MAX(started, 0) - MAX(group->under_way - group->placed, 0) >= group->size;
+    for (size_t i = 0; i < group->waiting_count; i++) {
+        struct managed_job *managed = group->waiting[i];
+        if (needed[managed->role < 0 ? roles : (size_t)managed->role]-- > 0) {
+            group->waiting[kept++] = managed;
+            continue;
+        }
         struct group *own = managed->group = MEM_NEW(struct group, 1);
-        *own = (struct group){
-            .size = 1, .present = bound, .type = group->type, .node = group->node, .spare = true};
+        *own = (struct group){.size = 1, .present = bound, .type = group->type, .spare = true};
         *MEM_PUSH(own->waiting, own->waiting_count) = managed;
         map_put(&cycle->groups, managed->job->object.uid, own);
     }
+    group->waiting_count = kept;
     qsort(group->waiting, group->waiting_count, sizeof(struct managed_job *), by_pod_set);
+    free(needed);
 }
 
 void groups_list_waiting(struct cycle *cycle)
@@ -188,6 +254,8 @@ void groups_list_waiting(struct cycle *cycle)
             continue;
         if (!status->released) {
             *MEM_PUSH(group->waiting, group->waiting_count) = managed;
+            if (managed->role >= 0)
+                group->roles[managed->role].waiting++;
             continue;
         }
         group->under_way++;
@@ -203,6 +271,7 @@ void groups_list_waiting(struct cycle *cycle)
         if (!group->waiting_count || group->spare)
             continue;
         qsort(group->waiting, group->waiting_count, sizeof(struct managed_job *), by_pod_set);
-        set_spares_apart(cycle, group);
+        if (group->size || group->gang)
+            set_spares_apart(cycle, group);
     }
 }

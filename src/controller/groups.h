@@ -1,11 +1,17 @@
 /* Which pods of a group must start together. Its size is a minimum: so many start whole or not at
- * all, and any more then start one by one as there is room. */
+ * all, and any more then start one by one as there is room. A gang has a minimum for each role. */
 #pragma once
 
 #include "cycle.h"
 
-/* Counts the pod in its group, and returns that; NULL if it is in none. `owner` may be NULL. */
-struct group *groups_join(struct cycle *cycle, const struct pod *pod, const struct job *owner);
+/* NULL if the pod is of none, or that is not known. */
+const struct pod_gang *groups_gang_of(const struct cycle *cycle, const struct pod *pod);
+/* Counts the pod in its group, and returns that; NULL if it is in none. `owner` and `gang` may be
+ * NULL. */
+struct group *groups_join(struct cycle *cycle, const struct pod *pod, const struct job *owner,
+                          const struct pod_gang *gang);
+/* An index into group->roles, or -1. `group` may be NULL. */
+int groups_role_of(const struct group *group, const struct pod *pod);
 /* For when all pods have joined. */
 void groups_count_ended(struct cycle *cycle);
 /* Lists the members that wait, once the jobs' states are up to date. */

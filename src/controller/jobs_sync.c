@@ -121,13 +121,17 @@ static void let_go(struct cycle *cycle, const struct object *object, bool marked
 
 static void add_own_pod(struct cycle *cycle, const struct pod *pod, const struct job *owner)
 {
-    struct group *group = groups_join(cycle, pod, owner);
+    const struct pod_gang *gang = groups_gang_of(cycle, pod);
+    struct group *group = groups_join(cycle, pod, owner, gang);
+    if (gang && gang_owns_pods(gang) && !(owner && owner->roles)) /* a RayJob's terms come first */
+        owner = &gang->job;
     if (!requests_gpus(&pod->requests) || !is_managed(cycle, &pod->object, pod_has_ended(pod)))
         return;
     const struct managed_job *known = find(cycle, &pod->object);
     struct managed_job *managed =
         add(cycle, job_of(&pod->object, owner, known ? known->job : NULL));
     managed->group = group;
+    managed->role = groups_role_of(group, pod);
     if (group)
         group->newest_s = fmax(group->newest_s, managed->first_seen_s);
     count_pod(&managed->pods, pod);

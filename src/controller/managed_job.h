@@ -1,7 +1,7 @@
 /* What the controller keeps for one job from cycle to cycle. */
 #pragma once
 
-#include "andreas/jobs/job.h"
+#include "andreas/jobs/gang.h"
 #include "inventory.h"
 #include "write_records.h"
 
@@ -144,13 +144,24 @@ struct mishap_memory {
     struct map unprepared; /* of double, by UID; see unprepared_claims.h */
 };
 
+/* The pods of one role of a gang, in this cycle. */
+struct group_role {
+    int least;
+    int present; /* as for the group */
+    int waiting;
+};
+
 /* Jobs that start together, in this cycle. */
 struct group {
     struct managed_job **waiting; /* not yet admitted; equal ones adjacent, the widest first */
     size_t waiting_count;
-    int size;    /* as stated; 0 if not */
-    int present; /* pods that exist and have not failed, with GPUs or without */
-    int placed;  /* GPU pods that are bound and staying */
+    int size; /* as stated; 0 if not */
+    /* Pods that exist and have not failed, with GPUs or without; of a role, at most its minimum. */
+    int present;
+    const struct pod_gang *gang; /* that says how large it is, or NULL */
+    struct group_role *roles;    /* for each of that one's */
+    int later_gpus;              /* for pods that are made only once the others run */
+    int placed;                  /* GPU pods that are bound and staying */
     int succeeded;
     int under_way;               /* admitted, and not ended */
     struct objects ended;        /* borrowed pods that have succeeded */
@@ -220,6 +231,7 @@ struct managed_job {
     struct pod_counts pods;
     struct job_obstacle obstacle; /* while a plan is being followed */
     struct group *group;          /* or NULL */
+    int role;                     /* in its group, or -1 */
     bool restated;                /* its plan is that of this cycle */
     bool held;                    /* it is not to be planned */
     bool left_alone;              /* the verbs may yet place it */

@@ -89,7 +89,7 @@ void *roles_settle_types(const struct cycle *cycle, const struct queue_entry *en
 {
     const struct group *group = entry->members[0]->group;
     if (!group || entry->placed || !spec->config_count ||
-        (group->type < 0 && spec->configs->pod_set_count == 1))
+        (group->type < 0 && !group->later_gpus && spec->configs->pod_set_count == 1))
         return NULL;
     size_t count = spec->config_count, set_count = (size_t)spec->configs->pod_set_count, kept = 0;
     struct snapshot_config *configs =
@@ -100,7 +100,10 @@ void *roles_settle_types(const struct cycle *cycle, const struct queue_entry *en
     for (size_t i = 0; i < count; i++) {
         struct snapshot_config config = spec->configs[i];
         int others = assign_types(cycle, roles, &config, sets + i * set_count);
-        int rank = others < 0 ? -1 : others ? 0 : config.type == group->type ? 2 : 1;
+        bool liked = group->type >= 0 || !group->later_gpus
+                         ? config.type == group->type
+                         : roles->offered[config.type] >= roles->gpus + group->later_gpus;
+        int rank = others < 0 ? -1 : others ? 0 : liked ? 2 : 1;
         if (rank < best_rank)
             continue;
         kept = rank > best_rank ? 0 : kept;

@@ -1,23 +1,27 @@
 /* Pods that wait behind the scheduling gate. A group has no object of its own, so each member is a
  * job of one pod that carries its own status, and the controller plans the members as one. A lone
  * pod is a group of one. */
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "andreas/base/json.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/jobs/gang.h"
 #include "kinds.h"
 
 struct group_member {
     struct job job;
     struct pod_set pod_set;
-    struct pod *pod;   /* a reference */
-    struct job *owner; /* likewise, or NULL */
+    struct pod *pod;          /* a reference */
+    struct job *owner;        /* likewise, or NULL; it may be a gang */
+    struct job_spec *overlay; /* of its gang's terms on its own, or NULL */
 };
 
 const char *job_group_of(const struct pod *pod, const struct job *owner, int *size)
 {
     if (pod->spec->group) {
-        *size = (owner && !owner->roles ? owner->spec : pod->spec)->group_size;
+        *size = (owner && owner->spec && !owner->roles ? owner->spec : pod->spec)->group_size;
         return pod->spec->group;
     }
     if (owner && owner->roles) {
@@ -33,8 +37,32 @@ const char *job_group_of(const struct pod *pod, const struct job *owner, int *si
 
 static void clear(struct object *object)
 {
-    object_drop(((struct group_member *)object)->pod);
-    object_drop(((struct group_member *)object)->owner);
+    struct group_member *member = (struct group_member *)object;
+    if (member->overlay)
+        job_spec_clear_terms(member->overlay);
+    free(member->overlay);
+    object_drop(member->pod);
+    object_drop(member->owner);
+}
+
+/* Its operator deletes the workers of a job that has ended, and their exits say nothing. */
+static void follow_gang(struct group_member *member, const struct pod_gang *gang)
+{
+    struct job *job = &member->job;
+    const struct pod *pod = member->pod;
+    if (gang->terms && pod->spec->membership) {
+        job->spec = member->overlay = MEM_NEW(struct job_spec, 1);
+        job_spec_overlay(job->spec, pod->spec, gang->terms, requests_resource(&pod->requests),
+                         gang->config);
+        member->pod_set.constraints = job->spec->constraints;
+    }
+    const struct job_annotations *terms = &job->spec->annotations;
+    job->endless |= gang->job.endless && terms->deadline.kind == DEADLINE_NONE && !terms->run_s &&
+                    !terms->run_count;
+    job->submit_s = gang->job.submit_s ? gang->job.submit_s : pod->object.created_s;
+    job->hold = job->hold ? job->hold : gang->job.hold;
+    if (job_has_ended(&gang->job) && pod->node && pod->object.deleted_s)
+        job->outcome = gang->job.outcome;
 }
 
 const struct job *pod_group_owner(const struct job *member)
@@ -57,7 +85,7 @@ struct job *pod_group_member(const struct pod *pod, const struct job *owner, con
     struct job *job = &member->job;
     int size;
     job->kind = &pod_group_kind;
-    job->spec = owner ? owner->spec : pod->spec;
+    job->spec = owner && owner->spec ? owner->spec : pod->spec;
     job->control = requests_gpus(&pod->requests) && !job->spec->for_kueue && !pod->spec->for_kueue
                        ? CONTROL_JOB
                        : CONTROL_NONE;
@@ -80,6 +108,8 @@ struct job *pod_group_member(const struct pod *pod, const struct job *owner, con
         job->outcome = pod->phase == POD_SUCCEEDED ? STATE_SUCCEEDED : STATE_FAILED;
         job->ended_s = pod->ended_s;
     }
+    if (owner && owner->object.kind != KIND_JOB)
+        follow_gang(member, (const struct pod_gang *)owner);
     return job;
 }
 

@@ -166,6 +166,16 @@ void constraints_require_gpus(char **text, const char *resource, struct gpu_need
     json_decref(constraints);
 }
 
+char *constraints_without_terms(const char *text)
+{
+    json_t *constraints = json_loads(text, 0, NULL);
+    json_object_del(constraints, "spot");
+    json_object_del(constraints, "gpus");
+    char *shorter = json_to_text(constraints);
+    json_decref(constraints);
+    return shorter;
+}
+
 static bool gpus_allow(const json_t *gpus, const struct node *node)
 {
     int kind = gpus ? node_find_gpus(node, json_text_of(gpus, "resource")) : -1;

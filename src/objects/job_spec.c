@@ -59,6 +59,18 @@ json_t *job_spec_inherited(const json_t *job)
     return defaults;
 }
 
+char *job_spec_terms(const json_t *object)
+{
+    json_t *terms = json_object(), *value;
+    const char *key;
+    json_object_foreach (json_at(object, "metadata.annotations"), key, value)
+        if (job_spec_is_term(key))
+            json_object_set(terms, key, value);
+    char *text = json_object_size(terms) ? json_to_text(terms) : NULL;
+    json_decref(terms);
+    return text;
+}
+
 static void read_annotations(struct job_spec *spec, const json_t *annotations,
                              const json_t *overriding, struct buf *problem)
 {
@@ -93,6 +105,9 @@ static void read_group(struct job_spec *spec, const json_t *pod)
     const char *name = marker(pod, group_keys, COUNT_OF(group_keys));
     const char *size = marker(pod, group_size_keys, COUNT_OF(group_size_keys));
     spec->group = name ? mem_printf("%.253s", name) : NULL;
+    spec->membership = name ? NULL : membership_read(pod, &spec->group);
+    if (spec->membership)
+        spec->membership->terms = job_spec_terms(pod);
     spec->group_size = spec->annotations.group_size;
     if (!spec->group_size && size)
         text_to_int(size, 1, 100000, &spec->group_size);
@@ -159,6 +174,18 @@ static uint64_t digest_of(const struct job_spec *spec, const json_t *object, con
     return digest_number(digest_text(digest, spec->constraints), spec->for_kueue);
 }
 
+static void narrow_constraints(struct job_spec *spec, const char *gpu_resource,
+                               const struct config *config)
+{
+    const struct job_annotations *terms = &spec->annotations;
+    spec->takes_spot = terms->spot ? terms->spot == SPOT_ALLOWED : spec->stoppable;
+    if (spec->takes_spot)
+        constraints_allow_spot(&spec->constraints);
+    constraints_require_gpus(
+        &spec->constraints, gpu_resource,
+        job_annotations_gpu_needs(terms, gpu_resource, config->jobs.shared_gpus));
+}
+
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
                                const struct requests *requests, const struct decoder *decoder)
 {
@@ -182,12 +209,7 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
         pod_spec, requests_resource(requests), decoder->config);
     const struct job_annotations *terms = &spec->annotations;
     spec->stoppable = pod != object && (terms->checkpoint_interval_s || terms->restartable);
-    spec->takes_spot = terms->spot ? terms->spot == SPOT_ALLOWED : spec->stoppable;
-    if (spec->takes_spot)
-        constraints_allow_spot(&spec->constraints);
-    constraints_require_gpus(&spec->constraints, requests_resource(requests),
-                             job_annotations_gpu_needs(terms, requests_resource(requests),
-                                                       decoder->config->jobs.shared_gpus));
+    narrow_constraints(spec, requests_resource(requests), decoder->config);
     const char *submitter = json_text_of(annotations, SUBMITTER_ANNOTATION);
     spec->submitter = submitter ? mem_printf("%.*s", MAX_SUBMITTER_BYTES, submitter) : NULL;
     spec->pod_labels = labels_read(json_at(pod, "metadata.labels"));
@@ -210,15 +232,43 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     return spec;
 }
 
+void job_spec_overlay(struct job_spec *out, const struct job_spec *spec, const char *owner_terms,
+                      const char *gpu_resource, const struct config *config)
+{
+    const char *own_terms = spec->membership->terms;
+    json_t *own = own_terms ? json_loads(own_terms, 0, NULL) : NULL;
+    json_t *owners = json_loads(owner_terms, 0, NULL);
+    struct buf problem = {0};
+    *out = *spec;
+    job_annotations_init(&out->annotations);
+    read_annotations(out, own, owners, &problem);
+    read_annotations(out, owners, NULL, &problem);
+    out->problem = problem.len ? buf_take(&problem) : NULL;
+    out->keys.variant ^= keys_of(&out->annotations, NULL).variant;
+    out->keys.variant_without_env = out->keys.variant;
+    job_annotations_speed_up(&out->annotations, config->speedup);
+    out->constraints = constraints_without_terms(spec->constraints);
+    narrow_constraints(out, gpu_resource, config);
+    out->digest = digest_text(spec->digest, owner_terms);
+    json_decref(own);
+    json_decref(owners);
+}
+
+void job_spec_clear_terms(struct job_spec *spec)
+{
+    job_annotations_clear(&spec->annotations);
+    free(spec->problem);
+    free(spec->constraints);
+}
+
 void job_spec_free(struct job_spec *spec)
 {
     if (!spec)
         return;
-    job_annotations_clear(&spec->annotations);
+    job_spec_clear_terms(spec);
     labels_clear(&spec->pod_labels);
     job_status_free(spec->status);
-    free(spec->problem);
-    free(spec->constraints);
+    membership_free(spec->membership);
     free(spec->group);
     free(spec->submitter);
     free(spec);

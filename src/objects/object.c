@@ -75,7 +75,7 @@ bool object_kind_is_named(enum object_kind kind)
 {
     return kind == KIND_PROFILE || kind == KIND_LEDGER || kind == KIND_NAMESPACE ||
            kind == KIND_ADMISSION_CHECK || kind == KIND_FLAVOR || kind == KIND_RESOURCE_CLAIM ||
-           kind == KIND_CLAIM_TEMPLATE;
+           kind == KIND_CLAIM_TEMPLATE || (kind >= KIND_MPI_JOB && kind <= KIND_POD_WORKLOAD);
 }
 
 json_t *object_guard(json_t *patch, uint64_t version)

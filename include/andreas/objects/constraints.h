@@ -17,6 +17,9 @@ void constraints_allow_spot(char **text);
 /* Replaces it by one that allows only nodes whose GPUs of that resource meet the needs. */
 void constraints_require_gpus(char **text, const char *resource, struct gpu_needs needs);
 
+/* A copy without what those two add. The caller frees it. */
+char *constraints_without_terms(const char *text);
+
 /* Such a text with more of "selector" and "tolerations"; `more` may be NULL. The caller frees it.
  */
 char *constraints_with(const char *text, const json_t *more);

@@ -3,6 +3,7 @@
 
 #include "andreas/objects/job_status.h"
 #include "andreas/objects/labels.h"
+#include "andreas/objects/membership.h"
 #include "andreas/objects/requests.h"
 
 /* On a Job whose `suspend` is andreas's to write, as opposed to its owner's. */
@@ -44,20 +45,29 @@ struct job_spec {
     bool counts_evictions; /* as failures, by its own podFailurePolicy */
     bool stoppable;        /* a Job with checkpoints, or one that may run again */
     bool takes_spot;
-    char *submitter;           /* or NULL */
-    bool for_kueue;            /* and the operator leaves such jobs to it */
-    bool kueue_admitted;       /* likewise */
-    char *group;               /* from a pod-group label, or NULL */
-    int group_size;            /* 0 if not stated */
-    bool tracked;              /* it is a pod whose end its Job will count */
-    uint64_t controller;       /* a digest of the UID of its object's; 0 for none */
-    struct job_status *status; /* NULL if there is none, or it is not signed */
+    char *submitter;               /* or NULL */
+    bool for_kueue;                /* and the operator leaves such jobs to it */
+    bool kueue_admitted;           /* likewise */
+    char *group;                   /* from a pod-group label or a membership, or NULL */
+    struct membership *membership; /* or NULL */
+    int group_size;                /* 0 if not stated */
+    bool tracked;                  /* it is a pod whose end its Job will count */
+    uint64_t controller;           /* a digest of the UID of its object's; 0 for none */
+    struct job_status *status;     /* NULL if there is none, or it is not signed */
 };
 
 /* `object` is a Job or a pod, and `pod` its template or itself. The annotations of `object` win. */
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
                                const struct requests *requests, const struct decoder *decoder);
 void job_spec_free(struct job_spec *spec);
+
+/* The annotations of an object that people write, as JSON; NULL for none. The caller frees it. */
+char *job_spec_terms(const json_t *object);
+/* Fills `out` with the spec of a pod that has a membership, under the terms of its owner, which
+ * win. It borrows from `spec`, and needs job_spec_clear_terms() alone. */
+void job_spec_overlay(struct job_spec *out, const struct job_spec *spec, const char *owner_terms,
+                      const char *gpu_resource, const struct config *config);
+void job_spec_clear_terms(struct job_spec *spec);
 
 /* Whether andreas alone writes this annotation. */
 bool job_spec_is_own_annotation(const char *key);

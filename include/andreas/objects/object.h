@@ -20,7 +20,12 @@ enum object_kind {
     KIND_PROFILE,
     KIND_LEDGER,
     KIND_NAMESPACE,
-    KIND_WORKLOAD, /* Kueue's, like the next two */
+    KIND_MPI_JOB, /* this and the next four are each a struct pod_gang */
+    KIND_RAY_CLUSTER,
+    KIND_LEADER_WORKER_SET,
+    KIND_POD_GROUP,    /* Kubernetes' own, from 1.36 */
+    KIND_POD_WORKLOAD, /* the same in 1.35 */
+    KIND_WORKLOAD,     /* Kueue's, like the next two */
     KIND_ADMISSION_CHECK,
     KIND_FLAVOR,      /* a struct cluster_rule */
     KIND_LIMIT_RANGE, /* this and the next five are each a struct cluster_rule */
