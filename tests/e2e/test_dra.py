@@ -1,33 +1,13 @@
 """GPUs that come through ResourceClaims, allocated by the real kube-scheduler."""
 
 import json
-from contextlib import suppress
 
 from deploy.sandbox import dra
-from deploy.sandbox.api import ApiError, path, path_of
+from deploy.sandbox.api import path
 from deploy.sandbox.dra import dra_node
 from deploy.sandbox.nodes import PREFIX
-from harness import A100, ROOT, T4, V100, ClusterTest, container, job, node, pod
-
-
-def devices(count=1, device_class=dra.DRIVER):
-    amount = {"allocationMode": "All"} if count == "All" else {"count": count}
-    request = {"name": "gpus", "exactly": {"deviceClassName": device_class, **amount}}
-    return {"devices": {"requests": [request]}}
-
-
-def manifest(kind, name, spec):
-    return {"apiVersion": dra.API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
-def template(name, count=1, **options):
-    return manifest("ResourceClaimTemplate", name, {"spec": devices(count, **options)})
-
-
-def citing(name, key="resourceClaimTemplateName", **fields):
-    """A pod spec."""
-    main = container(request=0, resources={"claims": [{"name": "gpus"}]}, **fields)
-    return {"containers": [main], "resourceClaims": [{"name": "gpus", key: name}]}
+from harness import A100, ROOT, T4, V100, ClusterTest, job, node, pod
+from harness.claims import citing, claim_template, clear_devices, devices, dra_object
 
 
 class DraTest(ClusterTest):
@@ -35,22 +15,9 @@ class DraTest(ClusterTest):
         super().setUp()
         if not dra.is_served(self.api):
             self.skipTest(f"this Kubernetes has no {dra.API_VERSION}")
-        self.addCleanup(self.clear_devices)
+        self.addCleanup(clear_devices, self.api)
+        self.addCleanup(self._shared.stop_andreas)
         self.api.create(dra.device_class())
-
-    def clear_devices(self):
-        """Claims go with their pods, or else lose their devices here."""
-        self._shared.stop_andreas()
-        claims = self.api.items(path("resourceclaims"))
-        for namespace in {claim["metadata"]["namespace"] for claim in claims}:
-            for resource in ("jobs", "resourceclaimtemplates", "resourceclaims"):
-                self.api.delete(path(resource, namespace))
-            self.api.delete(path("pods", namespace), gracePeriodSeconds=0)
-        for claim in self.api.items(path("resourceclaims")):
-            with suppress(ApiError):
-                self.api.patch(path_of("resourceclaims", claim), {"metadata": {"finalizers": None}})
-        for resource in ("resourceslices", "deviceclasses"):
-            self.api.delete(path(resource))
 
     def gpus(self, state):
         return self.metric("andreas_gpus", state=state)
@@ -61,7 +28,7 @@ class DraTest(ClusterTest):
     def test_claims_are_held_planned_and_billed_beside_a_device_plugin(self):
         self.start([*dra_node("new", A100, 2), node("old", V100, 2)], speedup=3600)
         self.wait_equal(lambda: self.metric("andreas_gpus", gpu_type="A100"), 2)
-        self.create(template("two", 2), template("all", "All"))
+        self.create(claim_template("two", 2), claim_template("all", "All"))
         terms = {"runtime": "1h", "sim_runtime": "1000h"}
         self.create(job("first", pod_spec=citing("two"), **terms), job("plain", 2, **terms))
         run = self.wait_running("first")
@@ -91,12 +58,12 @@ class DraTest(ClusterTest):
         other["metadata"]["name"], other["spec"]["driver"] = "nics", "nic.example.com"
         selectors = [{"cel": {"expression": "device.driver == 'nic.example.com'"}}]
         self.api.create(other)
-        self.api.create(manifest("DeviceClass", "nic", {"selectors": selectors}))
+        self.api.create(dra_object("DeviceClass", "nic", {"selectors": selectors}))
         self.create(job("train", pod_spec=citing("gpu")), job("copy", pod_spec=citing("nic")))
         self.create(pod("probe", spec=citing("nic")))
         for name in ("train", "copy"):
             self.wait_event(name, "which does not exist")
-        self.create(template("gpu", 2), template("nic", device_class="nic"))
+        self.create(claim_template("gpu", 2), claim_template("nic", device_class="nic"))
         self.assertEqual((self.wait_running("train").gpus, self.wait_running("copy").gpus), (2, 0))
         self.assertEqual(self.status("copy"), {})
         self.finish("copy")
@@ -106,11 +73,11 @@ class DraTest(ClusterTest):
     def test_a_managed_namespaces_claims_wait_for_its_quota_and_are_warned_of(self):
         self.namespace = self.new_namespace(labels={"andreas.io/managed": "true"})
         hard = {f"{dra.DRIVER}.deviceclass.resource.k8s.io/devices": "1"}
-        self.create(manifest("ResourceQuota", "q", {"hard": hard}) | {"apiVersion": "v1"})
-        picky = template("picky")
+        self.create(dra_object("ResourceQuota", "q", {"hard": hard}) | {"apiVersion": "v1"})
+        picky = claim_template("picky")
         request = picky["spec"]["spec"]["devices"]["requests"][0]["exactly"]
         request["selectors"] = [{"cel": {"expression": "true"}}]
-        self.create(template("one"), picky, template("other", device_class="other"))
+        self.create(claim_template("one"), picky, claim_template("other", device_class="other"))
         self.wait(lambda: self.get("resourcequotas", "q")["status"].get("used"))
         self.start(dra_node("new", A100, 4))
         plain = citing("one") | {"schedulerName": None}
@@ -135,7 +102,7 @@ class DraTest(ClusterTest):
     def test_a_shared_claim_counts_once(self):
         self.start(dra_node("new", A100, 1))
         shared = citing("shared", "resourceClaimName")
-        self.create(manifest("ResourceClaim", "shared", devices()), template("own"))
+        self.create(dra_object("ResourceClaim", "shared", devices()), claim_template("own"))
         self.create(
             pod("a", spec=shared), pod("b", spec=shared), job("pair", pods=2, pod_spec=shared)
         )
@@ -153,7 +120,7 @@ class DraTest(ClusterTest):
     def test_a_node_is_avoided_while_its_slice_is_missing(self):
         self.start(dra_node("new", A100, 2))
         self.create(
-            template("one"), job("before", pod_spec=citing("one"), checkpoint_interval="10m")
+            claim_template("one"), job("before", pod_spec=citing("one"), checkpoint_interval="10m")
         )
         self.wait_state("before", "Running")
         self.api.delete(path("resourceslices", "", "new-gpus"))
@@ -172,7 +139,8 @@ class DraTest(ClusterTest):
             {"jobs": {"startTimeout": "3s"}},
         )
         self.create(
-            template("one"), job("large", pod_spec=citing("one", image="endless"), gpu_types="A100")
+            claim_template("one"),
+            job("large", pod_spec=citing("one", image="endless"), gpu_types="A100"),
         )
         self.wait(
             lambda: self.pods("large")[0]["spec"].get("nodeName") if self.pods("large") else None
@@ -187,7 +155,7 @@ class DraTest(ClusterTest):
         self.wait_equal(lambda: self.metric("andreas_nodes_offered_twice"), 1)
         self.assertEqual(self.gpus("free"), 1)
         self.assertIn("both offer a node's GPUs", self.log())
-        self.create(template("one"), job("claim", pod_spec=citing("one")))
+        self.create(claim_template("one"), job("claim", pod_spec=citing("one")))
         self.wait_running("claim")
         self.create(job("limit"))
         self.assertEqual(self.wait_state("limit", "Waiting")["reason"], "NoRoom")
@@ -212,10 +180,10 @@ class DraTest(ClusterTest):
         config = {"jobs": {"minRunTime": "0s", "restartTime": "1s"}, "teams": teams}
         self.start([each for name in "abc" for each in dra_node(name, A100, 2)], config)
         terms = {"pod_spec": citing("two"), "runtime": "500h", "checkpoint_interval": "10m"}
-        self.create(template("two", 2), *(job(f"hog-{n}", **terms) for n in range(3)))
+        self.create(claim_template("two", 2), *(job(f"hog-{n}", **terms) for n in range(3)))
         for n in range(3):
             self.wait_state(f"hog-{n}", "Running")
-        self.create(template("two", 2), job("gang", pods=2, **terms), namespace=owner)
+        self.create(claim_template("two", 2), job("gang", pods=2, **terms), namespace=owner)
 
         def nodes():
             return sorted(run.node for run in self.running("gang", owner))

@@ -66,26 +66,6 @@ static enum status edit_entry(struct editing *editing, const struct entry *entry
                                : error_wrap(err, status, "%s/%s", entry->kind->noun, entry->name);
 }
 
-/* A Job's pod that is planned for itself still takes its terms from the Job. */
-static json_t *terms_of(struct session *session, const struct job_kind **kind, const json_t *object)
-{
-    const json_t *owner = object_controller(object);
-    const struct job_kind *owners_kind = job_kind_of(owner);
-    json_t *job = NULL;
-    if (owners_kind == job_kinds[0]) {
-        struct kube_ref ref =
-            watch_kind_ref(owners_kind, json_text_at(object, "metadata.namespace"));
-        ref.name = json_text_or_empty(owner, "name");
-        kube_get(session->api, &ref, &job, &(struct error){0});
-    }
-    if (job && job_names_andreas(owners_kind, job)) {
-        *kind = owners_kind;
-        return job;
-    }
-    json_decref(job);
-    return json_incref((json_t *)object);
-}
-
 /* One that was not `named` is passed over if there is nothing to edit. */
 static enum status edit_object(struct editing *editing, const struct job_kind *kind,
                                const json_t *found, bool named, struct error *err)
@@ -98,7 +78,7 @@ static enum status edit_object(struct editing *editing, const struct job_kind *k
         return !named ? STATUS_OK
                       : error_set(err, STATUS_INVALID, "%s/%s %s", kind->noun, name,
                                   ours ? "has ended" : "is not scheduled by andreas");
-    json_t *object = terms_of(editing->session, &kind, found);
+    json_t *object = entry_find_terms(editing->session, &kind, found);
     entry = entry_read(kind, object);
     enum status status = STATUS_INVALID;
     if (entry)

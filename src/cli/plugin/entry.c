@@ -23,19 +23,26 @@ static bool has_ended(const json_t *object)
 
 static const char *status_text(const json_t *object)
 {
-    return json_text_of(json_at(object, "metadata.annotations"), STATUS_ANNOTATION);
+    return json_text_of(json_at(object, ANNOTATIONS), STATUS_ANNOTATION);
+}
+
+/* The kind of the job that may have made it, or NULL. */
+static const struct job_kind *maker_of(const json_t *object)
+{
+    const json_t *owner = object_controller(object);
+    const struct job_kind *kind = text_equal(json_text_at(owner, "kind"), "RayCluster")
+                                      ? job_kind_called("rayjob")
+                                      : job_kind_of(owner);
+    return kind && kind->makes_pods ? kind : NULL;
 }
 
 /* The kind of the job that it is only a part of, or NULL. A RayCluster is not a job, so a pod with
  * a RayJob's decision is known by that. */
 static const struct job_kind *whole_of(const json_t *object)
 {
-    const json_t *owner = object_controller(object);
-    const struct job_kind *kind = job_kind_of(owner);
-    if (text_equal(json_text_at(owner, "kind"), "RayCluster") &&
-        json_text_of(json_at(object, "metadata.annotations"), DECISION_ANNOTATION))
-        kind = job_kind_called("rayjob");
-    return kind && kind->makes_pods && !status_text(object) ? kind : NULL;
+    bool known = job_kind_of(object_controller(object)) ||
+                 json_text_of(json_at(object, ANNOTATIONS), DECISION_ANNOTATION);
+    return known && !status_text(object) ? maker_of(object) : NULL;
 }
 
 struct entry *entry_read(const struct job_kind *kind, const json_t *object)
@@ -219,13 +226,16 @@ static void keep_clusters_job(void *context, const json_t *object)
     }
 }
 
-static enum status fetch_whole(struct session *session, const struct job_kind *kind,
-                               const json_t *owner, json_t **object, struct error *err)
+static enum status fetch_whole(const struct session *outer, const struct job_kind *kind,
+                               const json_t *part, json_t **object, struct error *err)
 {
+    struct session session = *outer; /* which may be of all namespaces */
+    session.namespace = json_text_or_empty(part, "metadata.namespace");
+    const json_t *owner = object_controller(part);
     if (job_kind_of(owner))
-        return fetch(session, kind, json_text_or_empty(owner, "name"), object, err);
+        return fetch(&session, kind, json_text_or_empty(owner, "name"), object, err);
     json_t *found = json_incref(json_at(owner, "name"));
-    enum status status = entries_visit(session, kind, NULL, keep_clusters_job, &found, err);
+    enum status status = entries_visit(&session, kind, NULL, keep_clusters_job, &found, err);
     if (status == STATUS_OK && !json_is_object(found))
         status = error_set(err, STATUS_NOT_FOUND, "no %s has the cluster %s any more", kind->kind,
                            json_text_or_empty(owner, "name"));
@@ -245,8 +255,30 @@ enum status entry_find(struct session *session, const struct job_kind **kind, co
          depth++) {
         json_t *part = *object;
         *object = NULL;
-        status = fetch_whole(session, *kind = whole_of(part), object_controller(part), object, err);
+        status = fetch_whole(session, *kind = whole_of(part), part, object, err);
         json_decref(part);
     }
     return status;
+}
+
+json_t *entry_find_terms(struct session *session, const struct job_kind **kind,
+                         const json_t *object)
+{
+    json_t *terms = json_incref((json_t *)object);
+    json_t *part = (*kind)->makes_pods ? NULL : json_incref(terms);
+    for (size_t depth = 0; depth < MAX_JOB_KINDS && maker_of(part); depth++) {
+        const struct job_kind *maker = maker_of(part);
+        json_t *whole = NULL;
+        if (!depth || maker->custom)
+            fetch_whole(session, maker, part, &whole, &(struct error){0});
+        if (whole && job_names_andreas(maker, whole)) {
+            json_decref(terms);
+            terms = json_incref(whole);
+            *kind = maker;
+        }
+        json_decref(part);
+        part = whole;
+    }
+    json_decref(part);
+    return terms;
 }

@@ -53,3 +53,7 @@ const char *entry_split_name(const char *word, const struct job_kind **kind);
  * it. On OK, *kind is its kind and *object the caller's. */
 enum status entry_find(struct session *session, const struct job_kind **kind, const char *name,
                        json_t **object, struct error *err);
+/* A reference to the object whose annotations count for this one, of which *kind becomes the kind.
+ * A pod that is planned for itself still takes them from the job that made it. */
+json_t *entry_find_terms(struct session *session, const struct job_kind **kind,
+                         const json_t *object);
