@@ -168,17 +168,22 @@ static void a_restartable_job_does_not_pause_for_a_peak(void **state)
 static void a_wide_unstoppable_job_is_not_put_off_into_the_way_of_newcomers(void **state)
 {
     (void)state;
-    for (int newcomers = 0; newcomers <= 10; newcomers += 10) {
+    static const struct {
+        int newcomers;
+        double due_s;
+        bool starts;
+    } cases[] = {{0, 60, false}, {10, 60, true}, {10, 30 * HOUR, false}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         start_again(8);
         world_price(w, 20 * HOUR, 0.02);
-        for (int j = 0; j < newcomers; j++) {
-            world_job(w, 1, 60, 60);
+        for (int j = 0; j < cases[i].newcomers; j++) {
+            world_job(w, 1, 60, cases[i].due_s)->spec.prompt = true;
             world_plan(w);
             world_follow(w);
             world_advance(w, HOUR);
         }
         doubtful_job(8, 10 * HOUR, 0, 50 * HOUR);
-        assert_int_equal(world_plan(w)->nodes != NULL, newcomers > 0);
+        assert_int_equal(world_plan(w)->nodes != NULL, cases[i].starts);
     }
 }
 

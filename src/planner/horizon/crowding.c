@@ -5,7 +5,9 @@
 #include "andreas/base/mem.h"
 
 /* A job that cannot be stopped is in the way of newcomers if it takes this share of its type, and
- * more than its share of this many is expected while it runs. */
+ * more than its share of this many is expected while it runs, and they could not wait for so many
+ * runs like it. */
+#define OVERLAPPING_RUNS 2
 #define BLOCKING_SHARE 0.1
 #define BLOCKED_NEWCOMERS 1
 /* No backlog puts starvation off by more than this many starvation times. */
@@ -45,7 +47,8 @@ static double cluster_s(const struct schedule *schedule, const struct schedule_j
 static bool blocks_newcomers(const struct schedule_job *job, struct arrival_rate arrivals)
 {
     return !job->input->spec.preemptible && job->cluster_s >= BLOCKING_SHARE * job->shortest_s &&
-           job->cluster_s * arrivals.jobs_per_s > BLOCKED_NEWCOMERS;
+           job->cluster_s * arrivals.jobs_per_s > BLOCKED_NEWCOMERS &&
+           arrivals.slack_s < OVERLAPPING_RUNS * job->shortest_s;
 }
 
 /* Behind a backlog all jobs wait long. If all starved they would be served by age, and the prices

@@ -24,7 +24,8 @@ struct price_step {
 /* What recent arrivals say of the next. Zero expects none. */
 struct arrival_rate {
     double jobs_per_s;
-    double run_s; /* of a typical job */
+    double run_s;   /* of a typical job */
+    double slack_s; /* for which all but the most urgent quarter could wait at no cost */
 };
 
 struct price_curve {

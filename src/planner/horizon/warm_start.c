@@ -20,6 +20,7 @@ enum {
 struct arrival {
     double submit_s;
     double run_s;
+    double slack_s;
 };
 
 struct arrival_history {
@@ -98,19 +99,23 @@ static uint64_t shape_key(const struct snapshot_config *config)
 
 static void add_arrival(struct arrival_history *history, const struct snapshot_job *input)
 {
-    struct arrival arrival = {input->spec.submit_s, 0};
+    struct arrival arrival = {.submit_s = input->spec.submit_s};
     if (history->count == ARRIVALS && arrival.submit_s <= history->arrivals[0].submit_s)
         return;
     int fewest = 0;
+    double fastest_s = INFINITY;
     /* Its run on the fewest GPUs, which is the likeliest way for it to run. */
     for (size_t c = 0; c < input->spec.config_count; c++) {
         const struct snapshot_config *config = &input->spec.configs[c];
         int gpus = snapshot_requests(config).gpus;
+        fastest_s = lesser(fastest_s, config->run.median_s);
         if (!c || gpus < fewest || (gpus == fewest && config->run.median_s < arrival.run_s)) {
             fewest = gpus;
             arrival.run_s = config->run.median_s;
         }
     }
+    if (isfinite(input->spec.deadline_s) && input->spec.delay_cost_per_s <= 0)
+        arrival.slack_s = greater(input->spec.deadline_s - arrival.submit_s - fastest_s, 0);
     if (history->count == ARRIVALS)
         memmove(history->arrivals, history->arrivals + 1, --history->count * sizeof arrival);
     size_t at = history->count++;
@@ -129,6 +134,19 @@ static struct arrival_history history_with(const struct warm_start *warm,
     return history;
 }
 
+static double lower_quartile_slack_s(const struct arrival_history *history)
+{
+    double least_s = INFINITY;
+    for (size_t i = 0; i < history->count; i++) {
+        size_t no_more = 0;
+        for (size_t k = 0; k < history->count; k++)
+            no_more += history->arrivals[k].slack_s <= history->arrivals[i].slack_s;
+        if (4 * no_more >= history->count)
+            least_s = lesser(least_s, history->arrivals[i].slack_s);
+    }
+    return least_s;
+}
+
 struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const struct snapshot *snap,
                                         double now_s)
 {
@@ -140,7 +158,8 @@ struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const str
         run_s += history.arrivals[i].run_s / count;
     /* One burst says little of the next. */
     double span_s = fmax(now_s - history.arrivals[0].submit_s, run_s / 4);
-    return span_s > 0 ? (struct arrival_rate){(count - 1) / span_s, run_s}
+    return span_s > 0 ? (struct arrival_rate){(count - 1) / span_s, run_s,
+                                              lower_quartile_slack_s(&history)}
                       : (struct arrival_rate){0};
 }
 
