@@ -236,7 +236,9 @@ static bool replace_one(struct cache *cache, const struct object *old, struct ob
 static bool decode_again(struct cache *cache, const char *uid)
 {
     struct object *object = claimants_decode_again(cache, uid);
-    struct held *held = object ? map_get(&cache->objects[object->kind], uid) : NULL;
+    char *key = object ? key_of(object) : NULL;
+    struct held *held = key ? map_get(&cache->objects[object->kind], key) : NULL;
+    free(key);
     struct object *old = held ? held->object : object;
     if (held)
         held->object = object;
@@ -298,12 +300,12 @@ static bool put(struct cache *cache, struct object **decoded, const json_t *clai
     bool outdated = old && object->version < old->version && (!from_informer || held->list == list);
     if (outdated)
         return false;
+    if (old && cache->claimants.head) /* under a name, it may have had another UID */
+        claimants_forget(cache, old->uid);
     if (claimant) {
         *decoded = claimants_decode(cache, object->kind, claimant);
         object_drop(object);
         object = *decoded;
-    } else if (cache->claimants.head) {
-        claimants_forget(cache, object->uid);
     }
     if (object->kind == KIND_NODE)
         warn_about(cache, (const struct node *)old, (const struct node *)object);

@@ -4,6 +4,7 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/jobs/gang.h"
 #include "andreas/jobs/job.h"
 
 struct claimant {
@@ -113,8 +114,9 @@ struct object *claimants_decode(struct cache *cache, enum object_kind kind, cons
     *claimant = (struct claimant){.kind = kind, .json = text_of(json)};
     struct recording recording = {cache, &claimant->cited};
     struct decoder decoder = {cache->config, cache->key, {find_and_record, &recording}};
-    struct object *object =
-        kind == KIND_POD ? (void *)pod_decode(json, &decoder) : (void *)job_decode(json, &decoder);
+    struct object *object = kind == KIND_POD   ? (void *)pod_decode(json, &decoder)
+                            : kind == KIND_JOB ? (void *)job_decode(json, &decoder)
+                                               : (void *)gang_decode(kind, json, &decoder);
     if (!object) {
         claimant_free(claimant);
         return NULL;

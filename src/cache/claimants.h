@@ -1,5 +1,5 @@
-/* The pods and jobs that cite ResourceClaims or their templates. What they ask for changes with
- * those, so their JSON is kept, and decoded again. */
+/* The pods, jobs and gangs that cite ResourceClaims or their templates. What they ask for changes
+ * with those, so their JSON is kept, and decoded again. */
 #pragma once
 
 #include "index.h"

@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/objects/opt_in.h"
+#include "andreas/objects/resource_claim.h"
 
 enum {
     MAX_PODS = 100000
@@ -16,7 +17,7 @@ enum {
 struct reading {
     struct pod_gang *gang;
     const json_t *json;
-    const struct config *config;
+    const struct decoder *decoder;
 };
 
 static void add_role(struct pod_gang *gang, const char *name, long long least, bool later, int gpus)
@@ -27,13 +28,14 @@ static void add_role(struct pod_gang *gang, const char *name, long long least, b
 }
 
 /* Only pods with GPUs are gated, and only andreas's are seen. One of the default scheduler may be
- * opted in by its Namespace, so it counts if it turns up. Claims are taken for one GPU. */
+ * opted in by its Namespace, so it counts if it turns up. */
 static void add_template(const struct reading *reading, const char *name, const json_t *template,
                          long long least, bool later)
 {
-    struct requests requests = requests_read(json_at(template, "spec"), reading->config);
+    struct requests requests = requests_read(json_at(template, "spec"), reading->decoder->config);
+    resource_claims_add(&requests, reading->json, json_at(template, "spec"), reading->decoder);
     bool named = text_equal(json_text_at(template, "spec.schedulerName"), SCHEDULER_NAME);
-    int gpus = MAX(requests_gpus(&requests), json_at(template, "spec.resourceClaims") != NULL);
+    int gpus = requests_gpus(&requests);
     if (gpus && (named || opt_in_is_open(template)))
         add_role(reading->gang, name, least, later || !named, gpus);
     requests_clear(&requests);
@@ -126,7 +128,8 @@ static uint64_t digest_of(const struct pod_gang *gang)
 {
     uint64_t digest = digest_text(digest_text(0, gang->terms), gang->job.hold);
     for (const struct gang_role *role = gang->roles; role < gang->roles + gang->role_count; role++)
-        digest = digest_number(digest_text(digest, role->name), 2 * role->least + role->later);
+        digest = digest_number(digest_number(digest_text(digest, role->name), role->gpus),
+                               2 * role->least + role->later);
     return digest_number(digest, gang->job.outcome);
 }
 
@@ -141,7 +144,7 @@ struct pod_gang *gang_decode(enum object_kind kind, const json_t *json,
         [KIND_POD_WORKLOAD] = read_workload,
     };
     struct pod_gang *gang = object_new(sizeof *gang, kind, json, clear);
-    readers[kind](&(struct reading){gang, json, decoder->config});
+    readers[kind](&(struct reading){gang, json, decoder});
     gang->terms = gang_owns_pods(gang) ? job_spec_terms(json) : NULL;
     if (gang->terms) {
         gang->config = config_keep((struct config *)decoder->config);

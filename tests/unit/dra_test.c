@@ -220,6 +220,40 @@ static void a_claim_asks_for_a_pool_only_if_that_has_a_driver(void **state)
     }
 }
 
+#define CLAIMING(entry) "{schedulerName: andreas, resourceClaims: [{name: g, " entry "}]}"
+
+/* The launcher claims a network card, and so is not waited for. */
+static void a_gang_counts_the_roles_whose_claims_are_for_gpus(void **state)
+{
+    (void)state;
+    cluster_begin("");
+    add_bare_node("n");
+    add_slice("s", "n", "", DEVICE ", " DEVICE);
+    add_class("");
+    chaos_create(&cluster, KIND_RESOURCE_CLAIM,
+                 yaml_object("{metadata: {namespace: team, name: nic}}"));
+    chaos_create(
+        &cluster, KIND_MPI_JOB,
+        yaml_object("{metadata: {namespace: team, name: g}, spec: {mpiReplicaSpecs: {Launcher: "
+                    "{template: {spec: %s}}, Worker: {replicas: 2, template: {spec: %s}}}}}",
+                    CLAIMING("resourceClaimName: nic"), CLAIMING(TEMPLATE)));
+    cluster_pass(1);
+    add_template("{exactly: {" CLASS "}}");
+    cluster_pass(1);
+    for (int i = 0; i < 2; i++) {
+        chaos_create(
+            &cluster, KIND_POD,
+            yaml_object("{ticks: 1000, metadata: {namespace: team, name: p%d, labels: {job: g, "
+                        "training.kubeflow.org/operator-name: mpi-operator, "
+                        "training.kubeflow.org/job-name: g, "
+                        "training.kubeflow.org/job-role: worker}}, spec: %s}",
+                        i, CLAIMING(TEMPLATE)));
+        cluster_pass(6);
+        assert_int_equal(cluster_running("g", "n"), 2 * i);
+    }
+    cluster_end();
+}
+
 /* Whoever scheduled the pod, and through whichever class. */
 static void allocated_gpus_count_once(void **state)
 {
@@ -259,6 +293,7 @@ int main(void)
         cmocka_unit_test(a_template_is_demand),
         cmocka_unit_test(a_cluster_without_this_version_of_dra_holds_no_claim),
         cmocka_unit_test(a_claim_asks_for_a_pool_only_if_that_has_a_driver),
+        cmocka_unit_test(a_gang_counts_the_roles_whose_claims_are_for_gpus),
         cmocka_unit_test(allocated_gpus_count_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
