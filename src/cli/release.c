@@ -11,7 +11,9 @@
 #include "andreas/cache/watch.h"
 #include "andreas/cli/commands.h"
 #include "andreas/kube/client.h"
+#include "andreas/objects/kueue.h"
 #include "andreas/objects/opt_in.h"
+#include "gang_owner.h"
 #include "release_report.h"
 
 enum {
@@ -48,6 +50,8 @@ struct release {
     struct decoder decoder; /* of the default configuration */
     struct release_source source;
     struct map moved; /* the UIDs of those whose templates named andreas */
+    bool has_kueue;
+    struct names checks; /* the AdmissionChecks that andreas answered */
     struct leftovers leftovers;
     int changed, failed;
 };
@@ -156,7 +160,8 @@ static enum status hand_back_job(struct release *release, const json_t *listed, 
     bool more_to_come =
         job_is_suspended(kind, listed) ||
         (job && job->sweep && job->succeeded_pods + job_parallelism(job) < job->completions);
-    bool on_hold = job_is_on_hold(kind, listed), stays = false;
+    bool kueues = release->has_kueue && kueue_is_named(listed); /* so Kueue alone resumes it */
+    bool on_hold = !kueues && job_is_on_hold(kind, listed), stays = false;
     bool concerned = job || json_text_of(json_at(listed, ANNOTATIONS), QUEUED_ANNOTATION);
     object_drop(job);
     if (ended || !concerned)
@@ -167,10 +172,14 @@ static enum status hand_back_job(struct release *release, const json_t *listed, 
     /* A later install must not take for its own a job that another scheduler has started. */
     if (status == STATUS_OK && opt_in_is_set(object) && !(on_hold && waits))
         job_writes_put(&writes, ANNOTATIONS, OPTED_IN_ANNOTATION, json_null());
+    if (kueues && json_text_of(json_at(object, ANNOTATIONS), QUEUED_ANNOTATION))
+        job_writes_put(&writes, ANNOTATIONS, QUEUED_ANNOTATION, json_null());
+    const char *outcome = stays || (on_hold && waits) ? "released"
+                          : kueues ? "released to Kueue and the default scheduler"
+                                   : "released to the default scheduler";
     if (status == STATUS_OK)
-        status = restore(
-            release, &object, on_hold, &writes,
-            stays || (on_hold && waits) ? "released" : "released to the default scheduler", err);
+        status = restore(release, &object, on_hold || kueues, &writes, outcome, err);
+    job_writes_clear(&writes);
     if (on_hold && waits)
         leave(release, LEFT_ON_HOLD, listed);
     else if (status == STATUS_OK && stays)
@@ -187,7 +196,8 @@ static bool is_made_again(const struct release *release, const json_t *pod)
     return map_get(&release->moved, json_text_or_empty(owner, "uid")) ||
            (opt_in_label_is(pod, "true") &&
             (job_kind_of(owner) || text_equal(kind, "ReplicaSet") ||
-             text_equal(kind, "StatefulSet") || text_equal(kind, "RayCluster")));
+             text_equal(kind, "StatefulSet") || text_equal(kind, "RayCluster") ||
+             text_equal(kind, "MPIJob")));
 }
 
 /* Without the Job controller's finalizer, the pod's end counts as no failure. */
@@ -208,14 +218,22 @@ static enum status delete_pending(struct release *release, const json_t *pod, st
     return status;
 }
 
+static bool is_pod_on_hold(const struct release *release, const json_t *pod)
+{
+    json_t *gang = gang_owner_get(release->api, pod);
+    const char *hold = gang_owner_term(gang, ANNOTATION_PREFIX "hold");
+    bool held = hold ? job_annotations_say_hold(hold) : job_is_on_hold(release->source.kind, pod);
+    json_decref(gang);
+    return held ||
+           leftovers_hold(&release->leftovers, json_text_or_empty(object_controller(pod), "uid"));
+}
+
 static enum status hand_back_pod(struct release *release, const json_t *pod, struct error *err)
 {
-    const char *owner = json_text_or_empty(object_controller(pod), "uid");
     if (json_at(pod, "metadata.deletionTimestamp") || json_at(pod, "spec.nodeName") ||
         !text_equal(json_text_at(pod, "status.phase"), "Pending"))
         return STATUS_OK;
-    if (pod_has_gate(pod) &&
-        (job_is_on_hold(release->source.kind, pod) || leftovers_hold(&release->leftovers, owner))) {
+    if (pod_has_gate(pod) && is_pod_on_hold(release, pod)) {
         leave(release, LEFT_ON_HOLD, pod);
         return STATUS_OK;
     }
@@ -248,14 +266,54 @@ static enum status hand_back_cron_job(struct release *release, const json_t *lis
 static enum status list_controller(struct release *release, const json_t *object, struct error *err)
 {
     (void)err;
-    if (!names_andreas(json_at(object, "spec.template")))
+    bool owned = object_controller(object);
+    if (!names_andreas(json_at(object, "spec.template")) ||
+        (owned && !json_int_at(object, "spec.replicas", 1))) /* a Deployment's earlier version */
         return STATUS_OK;
+    if (owned) { /* its owner would undo an edit */
+        leave(release, LEFT_STRANDED, object);
+        return STATUS_OK;
+    }
     struct kube_ref ref = ref_of(release, object);
     char *command = mem_printf("kubectl -n %s patch %s %s -p "
                                "'{\"spec\":{\"template\":{\"spec\":{\"schedulerName\":null}}}}'",
                                ref.namespace, release->source.noun, ref.name);
     leftovers_add(&release->leftovers, LEFT_CONTROLLER, release->source.noun, object, command);
     free(command);
+    return STATUS_OK;
+}
+
+static enum status note_check(struct release *release, const json_t *object, struct error *err)
+{
+    (void)err;
+    if (text_equal(json_text_at(object, "spec.controllerName"), CHECK_CONTROLLER))
+        names_add(&release->checks, json_text_or_empty(object, "metadata.name"));
+    return STATUS_OK;
+}
+
+/* Kueue's settings are their administrator's to edit. */
+static enum status list_queue(struct release *release, const json_t *object, struct error *err)
+{
+    (void)err;
+    const json_t *checks = json_at(object, "spec.admissionChecksStrategy.admissionChecks");
+    json_t *kept = json_array(), *check;
+    size_t index;
+    json_array_foreach (checks, index, check)
+        if (!names_count(&release->checks, json_text_or_empty(check, "name")))
+            json_array_append(kept, check);
+    if (json_array_size(kept) < json_array_size(checks)) {
+        json_t *patch =
+            json_pack("{s{so?}}", "spec", "admissionChecksStrategy",
+                      json_array_size(kept) ? json_pack("{sO}", "admissionChecks", kept) : NULL);
+        char *text = json_to_text(patch);
+        char *command = mem_printf("kubectl patch clusterqueue %s --type=merge -p '%s'",
+                                   ref_of(release, object).name, text);
+        leftovers_add(&release->leftovers, LEFT_QUEUE, release->source.noun, object, command);
+        free(command);
+        free(text);
+        json_decref(patch);
+    }
+    json_decref(kept);
     return STATUS_OK;
 }
 
@@ -281,7 +339,8 @@ static void visit(void *context, const json_t *object)
     }
 }
 
-static void go_through(struct release *release, struct release_source source)
+/* False if the cluster does not have the collection. */
+static bool go_through(struct release *release, struct release_source source)
 {
     release->source = source;
     struct kube_listing listing = {source.collection, source.field_selector, .each = visit,
@@ -294,6 +353,7 @@ static void go_through(struct release *release, struct release_source source)
         fprintf(stderr, "andreas release: %s\n", err.text);
         release->failed++;
     }
+    return status != STATUS_NOT_FOUND;
 }
 
 static void release_all(struct release *release)
@@ -311,7 +371,13 @@ static void release_all(struct release *release)
         {"statefulset",
          {.prefix = "/apis/apps/v1", .resource = "statefulsets"},
          .hand_back = list_controller},
+        {"clusterqueue",
+         {.prefix = KUEUE_PREFIX, .resource = "clusterqueues"},
+         .hand_back = list_queue},
     };
+    release->has_kueue = go_through(
+        release, (struct release_source){"admissioncheck", watch_ref(KIND_ADMISSION_CHECK, NULL),
+                                         .hand_back = note_check});
     for (size_t i = 0; i < COUNT_OF(owners); i++)
         go_through(release, owners[i]);
     for (const struct job_kind *const *kind = job_kinds; *kind; kind++)
@@ -339,6 +405,7 @@ static int run(const struct kube_client_options *options, bool dry_run)
                               .decoder = {.config = config}};
     release_all(&release);
     map_clear(&release.moved, NULL);
+    names_clear(&release.checks);
     leftovers_clear(&release.leftovers);
     config_drop(config);
     kube_client_free(client);

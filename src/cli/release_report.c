@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "andreas/base/buf.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/objects/object.h"
@@ -26,12 +27,15 @@ static const char *const advice[LEFT_KINDS] = {
     [LEFT_RUNNING] =
         "These jobs also name andreas. What runs goes on, but a pod that is retried or made later\n"
         "stays Pending, and the job must then be submitted again without schedulerName:",
-    [LEFT_POD] = "These pods stay Pending, since a pod's scheduler cannot be edited. Delete each, "
-                 "and create it\n"
-                 "again from a manifest without schedulerName:",
+    [LEFT_POD] =
+        "These pods stay Pending, since a pod's scheduler cannot be edited. Create each again, or\n"
+        "what made it, from a manifest without schedulerName:",
     [LEFT_CONTROLLER] = "These name andreas, so their new pods stay Pending. Each command moves "
                         "one to the default\n"
                         "scheduler, and restarts its pods:",
+    [LEFT_QUEUE] = "These queues of Kueue's admit nothing while they list andreas's "
+                   "AdmissionCheck. Each command\n"
+                   "takes it off one:",
     [LEFT_ON_HOLD] = "These stay on hold, as their owners asked. To let one go, remove its "
                      "andreas.io/hold and run\n"
                      "andreas release again:",
@@ -50,14 +54,19 @@ static void leftover_free(void *value)
 void leftovers_add(struct leftovers *leftovers, enum leftover_kind kind, const char *noun,
                    const json_t *object, const char *command)
 {
+    const char *namespace = json_text_or_empty(object, "metadata.namespace");
+    const json_t *owner = object_controller(object);
+    struct buf line = {0};
+    buf_printf(&line, "%s %s%s%s", noun, namespace, *namespace ? "/" : "",
+               json_text_or_empty(object, "metadata.name"));
+    if (owner)
+        buf_printf(&line, ", made by %s %s", json_text_or_empty(owner, "kind"),
+                   json_text_or_empty(owner, "name"));
+    if (command)
+        buf_printf(&line, ": %s", command);
     struct leftover *leftover = MEM_NEW(struct leftover, 1);
-    *leftover = (struct leftover){
-        kind,
-        mem_printf("%s %s/%s%s%s", noun, json_text_or_empty(object, "metadata.namespace"),
-                   json_text_or_empty(object, "metadata.name"), command ? ": " : "",
-                   command ? command : ""),
-        mem_string(json_text_or_empty(object_controller(object), "uid")),
-    };
+    *leftover =
+        (struct leftover){kind, buf_take(&line), mem_string(json_text_or_empty(owner, "uid"))};
     leftover_free(
         map_put(&leftovers->by_uid, json_text_or_empty(object, "metadata.uid"), leftover));
 }

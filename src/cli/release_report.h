@@ -12,6 +12,7 @@ enum leftover_kind {
     LEFT_RUNNING,    /* one whose pods run, but would stay Pending if they were made again */
     LEFT_POD,        /* a Pending pod that nothing would make again under another scheduler */
     LEFT_CONTROLLER, /* a Deployment or the like, which an edit would restart */
+    LEFT_QUEUE,      /* a ClusterQueue of Kueue's that waits for andreas's check */
     LEFT_ON_HOLD,
     LEFT_KINDS,
 };

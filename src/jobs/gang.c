@@ -154,9 +154,14 @@ struct pod_gang *gang_decode(enum object_kind kind, const json_t *json,
     return gang;
 }
 
+bool gang_kind_owns_pods(enum object_kind kind)
+{
+    return kind != KIND_POD_GROUP && kind != KIND_POD_WORKLOAD;
+}
+
 bool gang_owns_pods(const struct pod_gang *gang)
 {
-    return gang->job.object.kind != KIND_POD_GROUP && gang->job.object.kind != KIND_POD_WORKLOAD;
+    return gang_kind_owns_pods(gang->job.object.kind);
 }
 
 int gang_role_of(const struct pod_gang *gang, const struct membership *member)

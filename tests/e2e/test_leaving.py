@@ -2,13 +2,16 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 
 from deploy.sandbox import dra
 from deploy.sandbox.cluster import RELEASE, merge
 from deploy.sandbox.dra import dra_node
-from harness import NAMESPACE, V100, ClusterTest, job, node
+from harness import NAMESPACE, V100, ClusterTest, job, node, path
 from harness.claims import citing, claim_template, clear_devices
+from harness.definitions import define
+from harness.kueue import API, QUEUED, StandIn, kueue_object, kueues
 from harness.operator_kinds import (
     define_small,
     job_set,
@@ -106,3 +109,34 @@ class LeavingTest(ClusterTest):
         self.assertEqual(listed(self.uninstall()), [])
         self.sandbox.create_all(dra_node("gpu", V100, 3))
         self.wait_pods(early=1, queued=1, gated=1)
+
+    def test_kueues_jobs_stay_kueues(self):
+        StandIn.define(self.api)
+        define(self.api, API, "ClusterQueue", "Cluster")
+        for resource in ("clusterqueues", "admissionchecks"):
+            self.addCleanup(self.api.delete, path(resource))
+        self.api.create(kueue_object("AdmissionCheck", "ours", controllerName="andreas.io/plan"))
+        for name, checks in (("alone", ["ours"]), ("both", ["ours", "x"]), ("other", ["x"])):
+            strategy = {"admissionChecks": [{"name": check} for check in checks]}
+            self.api.create(kueue_object("ClusterQueue", name, admissionChecksStrategy=strategy))
+        self.upgrade({})
+        self.create(kueues(job("theirs", pod_spec=PLAIN)), job("late", pod_spec=PLAIN))
+        self.wait_state("late", "Unfittable")
+        self.patch("jobs", "late", {"metadata": {"labels": QUEUED}})
+        self.assertIn("Kueue has yet to admit it", self.plugin("start", "theirs"))
+        self.assertIn("only in a queue with andreas's", self.plugin("hold", "theirs"))
+
+        printed = self.uninstall()
+        self.assertEqual(sorted(listed(printed)), ["alone", "both"])
+        self.assertTrue(all(each["spec"]["suspend"] for each in self.api.items(self.path("jobs"))))
+        for command in re.findall(r"kubectl patch .*", self.command("andreas", "release").stdout):
+            self.command(*shlex.split(command))
+        queues = [each["spec"] for each in self.api.items(path("clusterqueues"))]
+        only_x = {"admissionChecksStrategy": {"admissionChecks": [{"name": "x"}]}}
+        self.assertEqual(queues, [{}, only_x, only_x])
+        self.create(node("gpu", V100, 2))
+        flavor = kueue_object("ResourceFlavor", "any")
+        self.addCleanup(StandIn(self.api, self.namespace, 1, flavor, []).stop)
+        self.wait_pods(late=1)
+        self.finish("late")
+        self.wait_pods(theirs=1)

@@ -11,7 +11,15 @@ from deploy.sandbox.cluster import merge
 from deploy.sandbox.process import HOST
 from deploy.sandbox.wait import spawn
 from harness import V100, ClusterTest, job, node, pod, run
-from harness.operator_kinds import define_small, job_set, pytorch_job, ray_job, template, train_job
+from harness.operator_kinds import (
+    define_small,
+    job_set,
+    manifest,
+    pytorch_job,
+    ray_job,
+    template,
+    train_job,
+)
 from harness.operators import Operators
 
 SUSPENDED = {"suspend": True}
@@ -79,6 +87,7 @@ class ReleaseTest(ClusterTest):
         self.finish("running")
         self.command(*shlex.split(lists[-1][lists[-1].index("kubectl") :]))
         self.wait(lambda: [each for each in self.running() if "web" in each.pod], "the Deployment")
+        self.wait(lambda: "/web" not in self.release("--dry-run"), "it to leave the list")
 
     def test_an_operators_job_runs_under_the_default_scheduler_in_its_own_size(self):
         define_small(self.api)
@@ -106,6 +115,25 @@ class ReleaseTest(ClusterTest):
             lambda: Counter(run.pod.split("-")[0] for run in self.running()),
             {"set": 2, "ray": 2, "torch": 4, "trainer": 2},
         )
+
+    def test_a_gangs_owner_holds_its_pods_and_is_named_beside_them(self):
+        define_small(self.api)
+        self.addCleanup(self.api.delete, self.path("rayclusters"))
+        for name, hold in (("free", False), ("held", True)):
+            self.create(manifest("RayCluster", name, {}, hold=hold))
+            owner = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "controller": True}
+            owner |= {"name": name, "uid": self.get("rayclusters", name)["metadata"]["uid"]}
+            labels = {"ray.io/cluster": name, "ray.io/node-type": "head"}
+            head = pod(name, spec=gated("andreas.io/plan"), labels=labels)
+            self.create(merge(head, {"metadata": {"ownerReferences": [owner]}}))
+        resume = ["andreas", "resume", "-n", self.namespace, "pod/held"]
+        advice = self.command(*resume, check=False).stderr.partition("To remove that: ")[2]
+
+        printed = self.release()
+        self.assertRegex(printed, r"stay Pending.*\n.*\n  pod \S+/free, made by RayCluster free\n")
+        self.assertRegex(printed, r"stay on hold.*\n.*\n  pod \S+/held, made by RayCluster held\n")
+        self.command(*shlex.split(advice))
+        self.assertIn("/held released", self.release())
 
     def test_a_refusal_is_a_failure(self):
         result = self.command("andreas", "release", user="tenant", check=False)

@@ -32,6 +32,12 @@ rules:
   - apiGroups: [batch]
     resources: [jobs/status]
     verbs: [patch]
+  - apiGroups: [kubeflow.org, ray.io, leaderworkerset.x-k8s.io]
+    resources: [mpijobs, rayclusters, leaderworkersets]
+    verbs: [get]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [admissionchecks, clusterqueues]
+    verbs: [list]
   {{- include "andreas.operatorRules" "get, list, patch" | trim | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -27,6 +27,7 @@ struct pod_gang *gang_decode(enum object_kind kind, const json_t *json,
                              const struct decoder *decoder);
 
 /* Whether it is the owner of its pods, and not only their group. */
+bool gang_kind_owns_pods(enum object_kind kind);
 bool gang_owns_pods(const struct pod_gang *gang);
 /* An index into gang->roles, or -1. */
 int gang_role_of(const struct pod_gang *gang, const struct membership *member);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "../gang_owner.h"
 #include "andreas/base/clock.h"
 #include "andreas/base/json.h"
 #include "andreas/base/map.h"
@@ -54,7 +55,9 @@ static enum status edit_entry(struct editing *editing, const struct entry *entry
 {
     if (map_put(&editing->seen, entry->uid, editing))
         return STATUS_OK;
-    struct job_change edit = {entry, object, editing->deadline, .now_s = editing->now_s};
+    json_t *owner = entry->kind->makes_pods ? NULL : gang_owner_get(editing->session->api, object);
+    struct job_change edit = {entry, object, editing->deadline, editing->now_s,
+                              .gang_owner = owner};
     enum status status = editing->editor(&edit, err);
     if (status == STATUS_OK && edit.writes.patch)
         status = send_edit(editing->session, &edit, err);
@@ -62,6 +65,7 @@ static enum status edit_entry(struct editing *editing, const struct entry *entry
         print_outcome(editing->session, &edit);
     editing->edited += status == STATUS_OK;
     job_change_clear(&edit);
+    json_decref(owner);
     return status == STATUS_OK ? status
                                : error_wrap(err, status, "%s/%s", entry->kind->noun, entry->name);
 }

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "../gang_owner.h"
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
+#include "andreas/objects/kueue.h"
 #include "columns.h"
 
 #define HOLD ANNOTATION_PREFIX "hold"
@@ -34,13 +36,39 @@ static bool has_its_gpus(const struct job_change *change)
     return change->entry->status_json && (state == STATE_STARTING || state == STATE_RUNNING);
 }
 
+static enum status refuse_for_owner(const struct job_change *change, const char *key,
+                                    struct error *err)
+{
+    const char *kind = json_text_or_empty(change->gang_owner, "kind");
+    return error_set(
+        err, STATUS_INVALID,
+        "its %s sets %s for all its pods. To remove that: kubectl annotate -n %s %s %s %s-", kind,
+        key, change->entry->namespace, kind,
+        json_text_or_empty(change->gang_owner, "metadata.name"), key);
+}
+
+static bool is_held_by_owner(const struct job_change *change)
+{
+    return job_annotations_say_hold(gang_owner_term(change->gang_owner, HOLD));
+}
+
+/* The plugin cannot tell what its queue lists. */
+static void tell_of_kueue(struct job_change *change)
+{
+    if (kueue_is_named(change->object))
+        buf_text(&change->outcome,
+                 "; as it is Kueue's, this counts only in a queue with andreas's AdmissionCheck");
+}
+
 enum status job_change_hold(struct job_change *change, struct error *err)
 {
-    (void)err;
+    if (gang_owner_term(change->gang_owner, HOLD) && !is_held_by_owner(change))
+        return refuse_for_owner(change, HOLD, err);
     set_term(change, HOLD, "true");
     buf_text(&change->outcome, change->writes.patch ? "held" : "was on hold already");
     if (has_its_gpus(change))
         buf_text(&change->outcome, "; it has started, and what runs is not stopped");
+    tell_of_kueue(change);
     return STATUS_OK;
 }
 
@@ -48,8 +76,7 @@ enum status job_change_hold(struct job_change *change, struct error *err)
 static bool is_suspended_by_owner(const struct job_change *change)
 {
     return job_is_suspended(change->entry->kind, change->object) &&
-           !own_term(change, QUEUED_ANNOTATION) &&
-           !json_text_of(json_at(change->object, "metadata.labels"), "kueue.x-k8s.io/queue-name");
+           !own_term(change, QUEUED_ANNOTATION) && !kueue_is_named(change->object);
 }
 
 static bool lift_holds(struct job_change *change)
@@ -81,7 +108,8 @@ static bool tell_other_holds(struct job_change *change)
 
 enum status job_change_resume(struct job_change *change, struct error *err)
 {
-    (void)err;
+    if (is_held_by_owner(change))
+        return refuse_for_owner(change, HOLD, err);
     buf_text(&change->outcome, lift_holds(change) ? "resumed" : "was not on hold");
     tell_other_holds(change);
     return STATUS_OK;
@@ -89,13 +117,15 @@ enum status job_change_resume(struct job_change *change, struct error *err)
 
 enum status job_change_start(struct job_change *change, struct error *err)
 {
-    (void)err;
+    if (is_held_by_owner(change))
+        return refuse_for_owner(change, HOLD, err);
     bool resumed = lift_holds(change);
     set_term(change, START, "now");
     buf_printf(&change->outcome, "%s%s", resumed ? "resumed, and " : "",
                has_its_gpus(change) ? "has started already" : "no longer waits by choice");
     if (!tell_other_holds(change) && !has_its_gpus(change))
         buf_text(&change->outcome, ": it starts when there are GPUs for it");
+    tell_of_kueue(change);
     return STATUS_OK;
 }
 
@@ -112,6 +142,8 @@ static enum status remove_deadline(struct job_change *change, struct error *err)
 enum status job_change_deadline(struct job_change *change, struct error *err)
 {
     const struct new_deadline *wanted = change->deadline;
+    if (gang_owner_term(change->gang_owner, DEADLINE))
+        return refuse_for_owner(change, DEADLINE, err);
     if (!wanted->text)
         return remove_deadline(change, err);
     /* The annotation counts from the job's creation, so the words stay only if that is the same. */
@@ -122,6 +154,7 @@ enum status job_change_deadline(struct job_change *change, struct error *err)
     struct time_text instant = timefmt_utc(time_s);
     set_term(change, DEADLINE, same ? wanted->text : instant.text);
     buf_printf(&change->outcome, "has the deadline %s", cell_moment(time_s, change->now_s).text);
+    tell_of_kueue(change);
     return STATUS_OK;
 }
 

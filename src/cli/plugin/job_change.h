@@ -16,6 +16,7 @@ struct job_change {
     const json_t *object;
     const struct new_deadline *deadline;
     double now_s;
+    const json_t *gang_owner; /* of a pod, or NULL */
 
     struct job_writes writes; /* no patch if it is already as asked */
     struct buf outcome;       /* follows the job's name in a sentence */
