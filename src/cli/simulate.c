@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -237,6 +238,9 @@ static enum status replay(const struct instance *instance, struct sim_options op
     options.policy = policy;
     options.progress = progress.line.terminal ? show_progress : NULL;
     options.context = &progress;
+    /* Each plan frees what the next one needs, so the heap is not handed back in between. */
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     enum status status = sim_run(instance, &options, out, err);
     progress_line_end(&progress.line);
     return status;

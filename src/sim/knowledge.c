@@ -11,6 +11,8 @@
 #define CONFIDENCE 0.95
 /* Jobs that merely run on are taken in this often. */
 #define REFRESH_S 600
+/* Once the history is full, and so slow to build, those that end are taken in this often. */
+#define FULL_REFRESH_S 300
 
 enum {
     REMEMBERED = 4000 /* of the jobs that have ended, the latest to start */
@@ -90,7 +92,10 @@ void knowledge_note_start(struct knowledge *knowledge, size_t job)
 
 void knowledge_update(struct knowledge *knowledge, double now_s)
 {
-    if (!knowledge->stale && (!knowledge->order_count || now_s < knowledge->built_s + REFRESH_S))
+    double after_s = !knowledge->stale                     ? REFRESH_S
+                     : knowledge->order_count > REMEMBERED ? FULL_REFRESH_S
+                                                           : 0;
+    if (knowledge->history && (!knowledge->order_count || now_s < knowledge->built_s + after_s))
         return;
     struct run_time_record *records = MEM_NEW(struct run_time_record, knowledge->order_count);
     size_t count = 0;

@@ -5,7 +5,7 @@
 #include "rent.h"
 
 /* Shares of a job's run: for which it stays settled, and by which its end may move meanwhile. */
-#define SETTLED_SHARE 0.15
+#define SETTLED_SHARE 0.1
 #define SLIPPED_SHARE 0.05
 
 enum {
