@@ -360,13 +360,14 @@ def play(instance, speedup, expected_s):
     return Played(stretches, restarts, cloud.bill(speedup), *(s * speedup for s in means_s))
 
 
-def simulate(instance, start_s=0, stop_s=0):
+def simulate(instance, start_s=0, stop_s=0, seed=1):
     flags = {
         "start-delay": f"{start_s:.3f}s",
         "stop-delay": f"{stop_s:.3f}s",
         "min-run-time": MIN_RUN_TIME,
         "min-saving": MIN_SAVING,
         "starvation": STARVATION_TIME,
+        "seed": seed,
     }
     command = ["andreas", "simulate", "-", "--json", *(f"--{k}={v}" for k, v in flags.items())]
     return json.loads(run(command, stdin=json.dumps(instance)).stdout)
