@@ -21,7 +21,6 @@ else
 	@echo '|---|---|---|---|---|---|---|'
 	@for kind in mixed limits gangs; do for size in $(PLAN_SIZES); do \
 		$< $${size%,*} $${size#*,} $$kind || exit; done; done
-	@tests/bench/plan_teams.py $<
 endif
 
 build/release/plan_speed: build/release/tests/bench/plan_speed.o build/release/libandreas.a

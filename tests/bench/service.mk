@@ -1,6 +1,6 @@
 # Benchmarks of the service. docs/performance.md has their figures.
 
-SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid
+SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid growth
 
 .PHONY: bench $(SERVICE_BENCHMARKS:%=bench-%)
 
@@ -11,13 +11,14 @@ bench:
 	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # ARGS="--nodes 500" goes to the benchmark; ARGS=--help lists what it takes.
-# AGAINST=checkout measures that build too, by turns, in bench-verbs and bench-scale.
+# AGAINST=checkout measures that build too, by turns, in bench-verbs, -scale and -growth.
 $(SERVICE_BENCHMARKS:%=bench-%): bench-%: all
 	@deploy/setup sandbox
 	@python3 tests/bench/service $* $(if $(filter replay,$*),$(BENCH)) \
-		$(if $(filter verbs scale,$*),$(AGAINST:%=--against=%)) $(ARGS)
+		$(if $(filter verbs scale growth,$*),$(AGAINST:%=--against=%)) $(ARGS)
 
 bench-verbs: build/bench/peer
+bench-growth: build/release/plan_speed
 
 build/bench/peer: tests/bench/service/peer.go
 	@deploy/setup bench

@@ -12,7 +12,18 @@ from figure import report
 ROOT = Path(__file__).resolve().parents[3]
 sys.path += [str(ROOT), str(ROOT / "tests/e2e")]
 
-BENCHMARKS = ("verbs", "binding", "scale", "burst", "latency", "churn", "replay", "hybrid", "plan")
+BENCHMARKS = (
+    "verbs",
+    "binding",
+    "scale",
+    "burst",
+    "latency",
+    "churn",
+    "replay",
+    "hybrid",
+    "growth",
+    "plan",
+)
 
 
 def main():
