@@ -33,7 +33,7 @@ all: build/andreas
 build/andreas: build/release/andreas
 	@cp --remove-destination $< $@
 
-# src/ui/page.css becomes the string ui_page_css.
+# src/ui/report.css becomes the string ui_report_css.
 build/embedded/%.c: src/%
 	@mkdir -p $(@D)
 	@{ echo 'const char $(subst .,_,$(subst /,_,$*))[] = {'; \

@@ -72,7 +72,7 @@ static struct time_text tick_label(const struct chart_axis *axis, double time_s,
                                            : "%T";
     /* A day's tick stays on its day when the clocks change. */
     return time_zone_format(axis->zone, axis->zero_s + time_s + (step_s >= 86400 ? 7200 : 0),
-                            axis->tick_format ? axis->tick_format : format);
+                            format);
 }
 
 static void draw_axis(struct buf *out, const struct chart_axis *axis, double height)
@@ -92,13 +92,9 @@ static void draw_axis(struct buf *out, const struct chart_axis *axis, double hei
     }
 }
 
-/* Puts the mark on top of the shapes, writes them as one chart, and clears them. */
-static void write_chart(struct buf *out, const struct chart_axis *axis, const char *title,
-                        double height, struct buf *shapes)
+/* Writes the shapes as one chart, and clears them. */
+static void write_chart(struct buf *out, const char *title, double height, struct buf *shapes)
 {
-    if (axis->mark_s > axis->from_s && axis->mark_s < axis->to_s)
-        HTML_WRITE(shapes, ui_chart_html, "mark", percent("x", x_of(axis, axis->mark_s)),
-                   px("bottom", height + 4));
     HTML_WRITE(out, ui_chart_html, "chart", html_number("height", height + AXIS_HEIGHT, 0),
                html_text("title", title), html_markup("shapes", shapes->data));
     buf_clear(shapes);
@@ -170,10 +166,10 @@ static void draw_piece(struct buf *out, const struct chart_axis *axis, const str
     if (bar->label && height >= 11 && end_x - x > LETTER_WIDTH * (double)(strlen(bar->label) + 1))
         HTML_WRITE(&overlay, ui_chart_html, "bar_label", percent("x", x),
                    px("y", y + height / 2 + 4), html_text("label", bar->label));
-    HTML_WRITE(out, ui_chart_html, "bar", html_text("class", bar->planned ? "planned" : ""),
-               html_text("tooltip", bar->tooltip), html_count("colour", bar->colour % COLOURS),
-               percent("x", x), px("y", y), percent("width", fmax(end_x - x, THINNEST_BAR)),
-               px("height", height), html_markup("overlay", overlay.data));
+    HTML_WRITE(out, ui_chart_html, "bar", html_text("tooltip", bar->tooltip),
+               html_count("colour", bar->colour % COLOURS), percent("x", x), px("y", y),
+               percent("width", fmax(end_x - x, THINNEST_BAR)), px("height", height),
+               html_markup("overlay", overlay.data));
     buf_clear(&overlay);
 }
 
@@ -202,7 +198,7 @@ void chart_gantt(struct buf *out, const struct chart_axis *axis, const struct ch
         draw_piece(&shapes, axis, pieces[p].bar,
                    lanes[pieces[p].bar->row].top + (double)pieces[p].lane * lane_height,
                    (double)pieces[p].lanes * lane_height - 0.5);
-    write_chart(out, axis, "Jobs on GPUs over time", lanes[row_count].top - LABEL_HEIGHT, &shapes);
+    write_chart(out, "Jobs on GPUs over time", lanes[row_count].top - LABEL_HEIGHT, &shapes);
     for (size_t r = 0; r < row_count; r++)
         free(lanes[r].busy_until_s);
     free(lanes);
@@ -274,16 +270,10 @@ void chart_curves(struct buf *out, const struct chart_axis *axis, const struct t
     draw_levels(&shapes, range);
     for (size_t c = 0; c < count; c++)
         draw_curve(&shapes, axis, &curves[c], range, c ? "second" : "");
-    write_chart(out, axis, title, STEPS_HEIGHT, &shapes);
-}
-
-void chart_steps(struct buf *out, const struct chart_axis *axis, const struct tariff *steps,
-                 const char *title)
-{
-    chart_curves(out, axis, steps, 1, title);
+    write_chart(out, title, STEPS_HEIGHT, &shapes);
 }
 
 void chart_prices(struct buf *out, const struct chart_axis *axis, const struct tariff *tariff)
 {
-    chart_steps(out, axis, tariff, "Price of a kWh over time");
+    chart_curves(out, axis, tariff, 1, "Price of a kWh over time");
 }

@@ -2,6 +2,5 @@
 #pragma once
 
 extern const char ui_chart_html[];
-extern const char ui_page_css[]; /* for every page and its charts, light and dark */
 extern const char ui_report_css[];
 extern const char ui_report_html[];

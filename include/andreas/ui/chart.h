@@ -13,9 +13,7 @@ struct chart_axis {
     double from_s;
     double to_s;
     const struct time_zone *zone; /* of the ticks; with NULL they give the time since from_s */
-    const char *tick_format;      /* for strftime() */
-    double mark_s; /* a vertical line, such as now; drawn if strictly inside the axis */
-    double zero_s; /* the Unix time of time 0 */
+    double zero_s;                /* the Unix time of time 0 */
 };
 
 struct chart_row {
@@ -30,7 +28,6 @@ struct chart_bar {
     double end_s;
     double late_from_s; /* drawn as late from then on; INFINITY for never */
     size_t colour;      /* equal numbers give equal colours */
-    bool planned;       /* drawn faint */
     const char *label;  /* inside the bar, if there is room */
     const char *tooltip;
 };
@@ -41,6 +38,3 @@ void chart_prices(struct buf *out, const struct chart_axis *axis, const struct t
 /* One step function, or two to compare. */
 void chart_curves(struct buf *out, const struct chart_axis *axis, const struct tariff *curves,
                   size_t count, const char *title);
-/* Any step function, such as the GPUs in use. */
-void chart_steps(struct buf *out, const struct chart_axis *axis, const struct tariff *steps,
-                 const char *title);
