@@ -160,7 +160,7 @@ void sim_recorded(const struct instance *instance, struct sim_result *out)
                                  .free_gpus = MEM_NEW(int, 1),
                                  .runs = MEM_NEW(struct recorded_runs, instance->job_count),
                                  .result = out};
-    site.instance.nodes = NULL;
+    site.instance.nodes = MEM_NEW(struct snapshot_node, 1);
     site.instance.node_count = 0;
     for (size_t n = 0; n < instance->node_count; n++)
         add_node(&site, instance->nodes[n]);
