@@ -2,11 +2,11 @@
 
 SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid growth
 
-.PHONY: bench $(SERVICE_BENCHMARKS:%=bench-%)
+.PHONY: bench bench-kueue $(SERVICE_BENCHMARKS:%=bench-%)
 
 # One at a time, since they measure the wall clock. A missed target does not stop the rest.
 bench:
-	@for name in $(SERVICE_BENCHMARKS) rows month; do \
+	@for name in $(SERVICE_BENCHMARKS) $(if $(UPSTREAM),kueue) rows month; do \
 		$(MAKE) --no-print-directory bench-$$name || failed="$$failed $$name"; done; \
 	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
@@ -16,6 +16,11 @@ $(SERVICE_BENCHMARKS:%=bench-%): bench-%: all
 	@deploy/setup sandbox
 	@python3 tests/bench/service $* $(if $(filter replay,$*),$(BENCH)) \
 		$(if $(filter verbs scale growth,$*),$(AGAINST:%=--against=%)) $(ARGS)
+
+# UPSTREAM holds a built Kueue, as tests/e2e/README.md describes.
+bench-kueue: all
+	@deploy/setup sandbox
+	@python3 tests/bench/service kueue $(UPSTREAM:%=--upstream=%) $(ARGS)
 
 bench-verbs: build/bench/peer
 bench-growth: build/release/plan_speed

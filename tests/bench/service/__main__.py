@@ -23,6 +23,7 @@ BENCHMARKS = (
     "hybrid",
     "growth",
     "plan",
+    "kueue",
 )
 
 

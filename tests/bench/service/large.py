@@ -2,13 +2,13 @@
 
 import json
 import random
-import re
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import objects
 import standin
+import usage
 
 from deploy.sandbox.api import http_request
 from deploy.sandbox.nodes import GPU_TYPES
@@ -66,9 +66,7 @@ class Service:
         return Metrics(http_request(self.metrics_port, "/metrics")[1])
 
     def memory_mib(self, field):
-        """VmRSS is the present figure, and VmHWM the highest so far."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+        return usage.memory_mib(self.process, field)
 
     def wait(self, check, what):
         def checked():
