@@ -23,7 +23,8 @@ class ExampleTest(ClusterTest):
     def test_every_example_applies_without_a_warning_and_runs(self):
         nodes = [node(f"{name}-{n}", kind, 8) for name, (kind, _) in NODES.items() for n in "ab"]
         self.start(nodes, speedup=36000)
-        apart = {"dra", "operators"}  # they need more of a cluster, and have tests of their own
+        # They need more of a cluster, and have tests of their own.
+        apart = {"dra", "gangs", "kueue", "operators"}
         files = [
             f"-f{each}" for each in (ROOT / "deploy/examples").iterdir() if each.name not in apart
         ]

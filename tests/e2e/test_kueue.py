@@ -4,6 +4,8 @@ import time
 
 from harness import V100, ClusterTest, cheap_from, job, node, pod
 from harness.kueue import QUEUED, KueueCases, StandIn
+from harness.operator_cases import OperatorTest
+from harness.operator_kinds import PYTORCH_JOB
 
 
 class KueueTest(KueueCases, ClusterTest):
@@ -34,3 +36,15 @@ class LabelTest(ClusterTest):
         self.start([node("a", V100, 1)], {"kueue": {"enabled": False}})
         self.assertTrue(self.create(job("train", labels=QUEUED))["spec"]["suspend"])
         self.wait_state("train", "Running")
+
+
+class OperatorLabelTest(OperatorTest, ClusterTest):
+    kind, stood_in_for = PYTORCH_JOB, ("pytorchjobs",)
+
+    def test_an_operators_job_that_is_labelled_for_kueue_is_not_held(self):
+        self.start([node("a", V100, 3)], **cheap_from(time.time() + 7200))
+        (own,) = self.build(runtime="1h", deadline="12h")
+        own["metadata"]["labels"] = QUEUED
+        self.assertNotIn("runPolicy", self.create(own)["spec"])
+        self.wait_placed(*[("a", 1)] * 3)
+        self.assertEqual(self.own_status(), {})

@@ -131,7 +131,7 @@ def _pods(workload):
     return workload["spec"]["podSets"][0]["count"]
 
 
-class KueueCases:
+class Queues:
     """For a ClusterTest whose admit(gpus, flavor, checks) makes the LocalQueue "main"."""
 
     def open_queue(self, gpus, checked=False, **flavor):
@@ -163,6 +163,8 @@ class KueueCases:
         scene = cheap_from(time.time() + 7200)
         self.start(nodes, scene["config"] | (config or {}), files=scene["files"])
 
+
+class KueueCases(Queues):
     def test_kueue_admits_its_jobs_and_takes_over_one_that_waits(self):
         self.open_queue(1)
         self.start_when_power_is_dear([node("a", V100, 2)])

@@ -7,6 +7,7 @@ import base64
 import functools
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 from deploy.sandbox.api import path
@@ -23,9 +24,16 @@ _DEFINITIONS = {
     "RayJob": "kuberay/ray-operator/config/crd/bases/*_rayjobs.yaml",
     "RayCluster": "kuberay/ray-operator/config/crd/bases/*_rayclusters.yaml",
     "MPIJob": "mpi-operator/manifests/base/*_mpijobs.yaml",
-    "LeaderWorkerSet": "lws/config/crd/bases/*_leaderworkersets.yaml",
+    "LeaderWorkerSet": "lws/config/crd/bases/*.yaml",
 }
 _KUEUE_CONVERTS = "localqueues clusterqueues workloads cohorts multikueueclusters"
+_KUEUE_WORKERS = {  # as in its released configuration
+    "Job.batch": 5,
+    "Pod": 5,
+    "Workload.kueue.x-k8s.io": 10,
+    "LocalQueue.kueue.x-k8s.io": 5,
+    "ClusterQueue.kueue.x-k8s.io": 5,
+}
 
 
 def files(pattern):
@@ -38,8 +46,11 @@ def files(pattern):
 
 @functools.cache
 def define(kind):
+    install(shared.cluster().sandbox, kind)
+
+
+def install(sandbox, kind):
     """Installs the CRDs of a kind, or with "kueue" all of Kueue's."""
-    sandbox = shared.cluster().sandbox
     options = [f"--filename={file}" for file in files(_DEFINITIONS[kind])]
     sandbox.kubectl("apply", "--server-side", "--force-conflicts", *options)
     established = ["kubectl", "wait", "--for=condition=Established", *options]
@@ -55,7 +66,7 @@ class Controller:
         self.folder = sandbox.folder / name
         self.folder.mkdir()
         self.port = sandbox.ports.take()
-        self.process = None
+        self.process, self.webhooks = None, []
         self.cert, self.key = self.folder / "tls.crt", self.folder / "tls.key"
         names = f"IP:{HOST},DNS:{name}-webhook-service.{self.namespace}.svc"
         run(["openssl", "genrsa", "-traditional", "-out", self.key, "2048"])
@@ -86,18 +97,21 @@ class Controller:
             self.sandbox.plane.logs / f"{self.name}.log",
             {"KUBECONFIG": str(self.sandbox.plane.kubeconfig("admin"))},
         )
+        self.run()
+
+    def run(self):
         self.process.start()
 
         def serves():
             if not self.process.running:
                 raise SandboxError(f"{self.name} exited\n{self.process.tail()}")
-            return "Serving webhook server" in self.process.output()
+            return "Serving webhook server" in self.process.output_of_this_run()
 
         wait_until(serves, f"{self.name}'s webhooks", 120)
 
     def register(self, resources):
         """Installs those of its webhooks that are for these resources."""
-        manifests = files(f"{self.name}/config/components/webhook/manifests.yaml")[0]
+        manifests = files(f"{self.name}/config/**/webhook/manifests.yaml")[0]
         for document in filter(str.strip, manifests.read_text().split("---\n")):
             manifest = json.loads(
                 self.sandbox.kubectl("create", "--dry-run=client", "-ojson", "-f-", stdin=document)
@@ -113,6 +127,11 @@ class Controller:
                 if set(hook["rules"][0]["resources"]) & set(resources.split())
             ]
             self.sandbox.kubectl("create", "-f-", stdin=json.dumps(manifest))
+            self.webhooks.append(f"{manifest['kind']}/{manifest['metadata']['name']}")
+
+    def unregister(self):
+        self.sandbox.kubectl("delete", *self.webhooks)
+        self.webhooks.clear()
 
 
 def _outside(*namespaces):
@@ -120,7 +139,7 @@ def _outside(*namespaces):
     return {"matchExpressions": [term]}
 
 
-def start_kueue(sandbox, frameworks, resources):
+def start_kueue(sandbox, frameworks):
     """Kueue's CRDs must be there. It keeps the certificate that it finds in its Secret."""
     controller = Controller("kueue", sandbox)
     sandbox.create_namespace(controller.namespace)
@@ -144,22 +163,28 @@ def start_kueue(sandbox, frameworks, resources):
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "namespace": controller.namespace,
             "integrations": {"frameworks": frameworks},
+            "controller": {"groupKindConcurrency": _KUEUE_WORKERS},
             "clientConnection": {"qps": 2000, "burst": 4000},
             "featureGates": {"VisibilityOnDemand": False},  # it would listen on every address
         }
     )
-    controller.register(f"clusterqueues resourceflavors workloads {resources}")
     return controller
 
 
 @functools.cache
 def kueue():
-    """The real Kueue, for Jobs, JobSets and plain pods."""
-    define("kueue")
-    define("JobSet")
-    frameworks = ["batch/job", "jobset.x-k8s.io/jobset", "pod"]
-    controller = start_kueue(shared.cluster().sandbox, frameworks, "jobs jobsets pods")
+    """The real Kueue, for every kind of job and for plain pods."""
+    for kind in ("kueue", "JobSet", "PyTorchJob", "TrainJob", "RayJob", "RayCluster"):
+        define(kind)
+    frameworks = [
+        *("batch/job", "jobset.x-k8s.io/jobset", "kubeflow.org/pytorchjob", "pod"),
+        *("ray.io/rayjob", "trainer.kubeflow.org/trainjob"),
+    ]
+    controller = start_kueue(shared.cluster().sandbox, frameworks)
     shared.lifetime.callback(controller.process.kill)
+    controller.register(
+        "clusterqueues resourceflavors workloads pods jobs jobsets pytorchjobs rayjobs trainjobs"
+    )
     return controller
 
 
@@ -177,3 +202,30 @@ def jobset():
     shared.lifetime.callback(controller.process.kill)
     controller.register("jobsets pods")
     return controller
+
+
+@contextmanager
+def leader_worker_set():
+    """The real LeaderWorkerSet controller, and Kubernetes' StatefulSet controller for it."""
+    define("LeaderWorkerSet")
+    sandbox = shared.cluster().sandbox
+    options = ["--controllers=statefulset", "--secure-port=0", "--leader-elect=false"]
+    stateful_sets = Process(
+        ["kube-controller-manager", f"--kubeconfig={sandbox.plane.kubeconfig('admin')}", *options],
+        sandbox.plane.logs / "statefulsets.log",
+    )
+    shared.lifetime.callback(stateful_sets.kill)
+    stateful_sets.start()
+    controller = Controller("lws", sandbox)
+    controller.start(
+        {
+            "apiVersion": "config.lws.x-k8s.io/v1alpha1",
+            "internalCertManagement": {"enable": False},
+        }
+    )
+    shared.lifetime.callback(controller.process.kill)
+    controller.register("leaderworkersets pods")
+    yield
+    controller.unregister()
+    controller.process.kill()
+    stateful_sets.kill()
