@@ -7,14 +7,19 @@ class OnRealDefinitions:
     def define(self):
         for kind in ("JobSet", "PyTorchJob", "TrainJob", "RayJob", "RayCluster"):
             upstream.define(kind)
+
+
+class WithRealJobSet(OnRealDefinitions):
+    def define(self):
+        super().define()
         upstream.jobset()
 
 
-class JobSetTest(OnRealDefinitions, operator_cases.JobSetCases, ClusterTest):
+class JobSetTest(WithRealJobSet, operator_cases.JobSetCases, ClusterTest):
     stood_in_for = ()
 
 
-class TrainJobTest(OnRealDefinitions, operator_cases.TrainJobCases, ClusterTest):
+class TrainJobTest(WithRealJobSet, operator_cases.TrainJobCases, ClusterTest):
     stood_in_for = ("trainjobs",)
 
 
@@ -26,5 +31,5 @@ class RayJobTest(OnRealDefinitions, operator_cases.RayJobCases, ClusterTest):
     pass
 
 
-class ExampleTest(OnRealDefinitions, operator_cases.Examples, ClusterTest):
+class ExampleTest(WithRealJobSet, operator_cases.Examples, ClusterTest):
     stood_in_for = ("pytorchjobs", "rayjobs", "trainjobs")

@@ -253,7 +253,7 @@ class ClusterTest(unittest.TestCase):
 
         def reached():
             found = self.get(resource, name, namespace)
-            conditions = found["status"].get("conditions") or []
+            conditions = found.get("status", {}).get("conditions") or []
             assert any(c["type"] == kind and c["status"] == "True" for c in conditions), conditions
             return found
 

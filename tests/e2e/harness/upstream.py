@@ -68,7 +68,7 @@ class Controller:
         self.port = sandbox.ports.take()
         self.process, self.webhooks = None, []
         self.cert, self.key = self.folder / "tls.crt", self.folder / "tls.key"
-        names = f"IP:{HOST},DNS:{name}-webhook-service.{self.namespace}.svc"
+        names = f"IP:{HOST},DNS:{name}-ca,DNS:{name}-webhook-service.{self.namespace}.svc"
         run(["openssl", "genrsa", "-traditional", "-out", self.key, "2048"])
         run(
             [
