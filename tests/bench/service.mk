@@ -1,6 +1,6 @@
 # Benchmarks of the service. docs/performance.md has their figures.
 
-SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid growth
+SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid growth page
 
 .PHONY: bench bench-kueue $(SERVICE_BENCHMARKS:%=bench-%)
 
@@ -13,7 +13,7 @@ bench:
 # ARGS="--nodes 500" goes to the benchmark; ARGS=--help lists what it takes.
 # AGAINST=checkout measures that build too, by turns, in bench-verbs, -scale and -growth.
 $(SERVICE_BENCHMARKS:%=bench-%): bench-%: all
-	@deploy/setup sandbox
+	@deploy/setup $(if $(filter page,$*),test,sandbox)
 	@python3 tests/bench/service $* $(if $(filter replay,$*),$(BENCH)) \
 		$(if $(filter verbs scale growth,$*),$(AGAINST:%=--against=%)) $(ARGS)
 

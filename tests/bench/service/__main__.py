@@ -22,6 +22,7 @@ BENCHMARKS = (
     "replay",
     "hybrid",
     "growth",
+    "page",
     "plan",
     "kueue",
 )

@@ -59,8 +59,9 @@ def enqueue(store, count):
 
 
 class Service:
-    def __init__(self, process, extender_port, metrics_port):
-        self.process, self.extender_port, self.metrics_port = process, extender_port, metrics_port
+    def __init__(self, process, extender_port, metrics_port, plan_port):
+        self.process, self.extender_port = process, extender_port
+        self.metrics_port, self.plan_port = metrics_port, plan_port
 
     def metrics(self):
         return Metrics(http_request(self.metrics_port, "/metrics")[1])
@@ -96,17 +97,18 @@ def serving(store, program="andreas"):
         (folder / "config.yaml").write_text(json.dumps(CONFIG))
         ports = Ports()
         stack.callback(ports.release)
-        extender_port, metrics_port = ports.take(), ports.take()
+        extender_port, metrics_port, plan_port = ports.take(), ports.take(), ports.take()
         flags = {
             "kubeconfig": folder / "kubeconfig",
             "config": folder / "config.yaml",
             "extender-address": f"{HOST}:{extender_port}",
             "metrics-address": f"{HOST}:{metrics_port}",
-            "plan-address": f"{HOST}:{ports.take()}",
+            "plan-address": f"{HOST}:{plan_port}",
             "kube-api-qps": 100_000,
         }
         command = [program, "serve", *(f"--{name}={value}" for name, value in flags.items())]
-        service = Service(Process(command, folder / "andreas.log"), extender_port, metrics_port)
+        process = Process(command, folder / "andreas.log")
+        service = Service(process, extender_port, metrics_port, plan_port)
         service.process.start()
         stack.callback(service.process.kill)
         service.wait(lambda: http_request(metrics_port, "/readyz")[0] == 200, "readiness")
