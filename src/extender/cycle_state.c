@@ -401,3 +401,39 @@ bool cycle_state_node_cost(struct cycle_state *state, const struct node_info *in
     out->wakes_node = !others.gpus;
     return true;
 }
+
+static bool is_steady(const struct cycle_state *state, const struct type_memo *memo,
+                      const struct node_info *info)
+{
+    double left_s = info->busy_until_s - state->now_s;
+    return !info->rented && !info->health.verdict.fault_s &&
+           (left_s <= 0 || left_s * info->health.speed > memo->mean_s);
+}
+
+static bool is_alike(const struct steady_node *a, const struct steady_node *b)
+{
+    return a->speed == b->speed && a->power_factor == b->power_factor &&
+           a->power.base_watts == b->power.base_watts && a->power.gpu_watts == b->power.gpu_watts &&
+           a->power.table == b->power.table && a->power.table_len == b->power.table_len;
+}
+
+double cycle_state_rank(struct cycle_state *state, const struct node_info *info)
+{
+    int kind = info ? node_info_find_gpus(info, state->resource) : -1;
+    if (kind < 0)
+        return INFINITY;
+    struct type_memo *memo = memo_for(state, info, kind);
+    size_t used = (size_t)info->gpus[kind].used;
+    struct steady_node *last =
+        used < COUNT_OF(memo->steady) && is_steady(state, memo, info) ? &memo->steady[used] : NULL;
+    struct steady_node node = {info->health.speed, info->health.power, info->gpus[kind].power, 0};
+    if (last && is_alike(last, &node))
+        return last->cost;
+    struct node_cost priced;
+    node.cost = cycle_state_node_cost(state, info, &priced)
+                    ? cost_total(&priced.cost) + priced.rent_risk
+                    : INFINITY;
+    if (last)
+        *last = node;
+    return node.cost;
+}

@@ -31,6 +31,13 @@ enum refusal {
     REFUSAL_COUNT,
 };
 
+/* All that its cost depends on, on an owned node with no faults where no pod ends before it. */
+struct steady_node {
+    double speed, power_factor; /* 0 until `cost` is known */
+    struct power_curve power;
+    double cost;
+};
+
 /* What is known of running it on one kind of hardware. */
 struct type_memo {
     uint64_t hardware;
@@ -40,6 +47,7 @@ struct type_memo {
     double gpu_watts;
     double timed_slowness; /* of the node that `timing` was last worked out for; 0 for none */
     struct cost timing;    /* lateness and delay, if nothing interrupts it */
+    struct steady_node steady[16]; /* the last one priced, by its GPUs in use */
 };
 
 struct cycle_state {
@@ -92,3 +100,5 @@ struct node_cost {
 /* The marginal cost of running it there from now. False if it cannot run there at all. */
 bool cycle_state_node_cost(struct cycle_state *state, const struct node_info *info,
                            struct node_cost *out);
+/* The same as one number to rank nodes by, or INFINITY. Nodes that are alike are priced once. */
+double cycle_state_rank(struct cycle_state *state, const struct node_info *info);

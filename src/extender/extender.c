@@ -50,12 +50,17 @@ static enum status decide_filter(struct extender *extender, struct extender_requ
 {
     request->placement.shortlist =
         extender->shortlist_above && request->placement.candidate_count > extender->shortlist_above;
-    return placement_filter(extender->cache, &request->placement, err);
+    enum status status = placement_filter(extender->cache, &request->placement, err);
+    if (request->scanned)
+        kept_scores_keep(&request->remainder->scores, &request->placement);
+    return status;
 }
 
 static enum status decide_scores(struct extender *extender, struct extender_request *request,
                                  struct error *err)
 {
+    if (request->scanned && kept_scores_recall(&request->remainder->scores, &request->placement))
+        return STATUS_OK;
     return placement_prioritize(extender->cache, &request->placement, err);
 }
 

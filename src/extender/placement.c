@@ -162,12 +162,9 @@ static void score_candidates(struct round *round)
     }
     for (size_t i = 0; i < placement->candidate_count; i++) {
         const struct node_info *info = visit(round, i);
-        struct node_cost priced;
         bool eligible = info && !cycle_state_judge(state, info) &&
                         (!has_slot || cycle_state_has_slot(state, info));
-        costs[i] = eligible && cycle_state_node_cost(state, info, &priced)
-                       ? cost_total(&priced.cost) + priced.rent_risk
-                       : INFINITY;
+        costs[i] = eligible ? cycle_state_rank(state, info) : INFINITY;
     }
     score(placement, costs);
     free(costs);
@@ -209,6 +206,7 @@ static bool keep_cheapest(struct round *round)
     }
     if (kept)
         placement->candidate_count = kept;
+    placement->scored = kept;
     return kept;
 }
 
@@ -225,14 +223,24 @@ static void keep_slot(struct round *round, const struct candidate *slot)
             refuse(round, i, NULL, REFUSAL_NOT_PLANNED);
 }
 
+/* Most of the work is fetching each node from memory, so it is scored while it is at hand. A
+ * planned pod's scores depend on which of its slots pass, so they are left to prioritize. */
 static void judge_candidates(struct round *round)
 {
-    for (size_t i = 0; i < round->placement->candidate_count; i++) {
+    struct placement *placement = round->placement;
+    double *costs = round->state.slots ? NULL : MEM_NEW(double, placement->candidate_count);
+    for (size_t i = 0; i < placement->candidate_count; i++) {
         const struct node_info *info = visit(round, i);
         enum refusal refusal = cycle_state_judge(&round->state, info);
         if (refusal)
             refuse(round, i, info, refusal);
+        if (costs)
+            costs[i] = refusal ? INFINITY : cycle_state_rank(&round->state, info);
     }
+    if (costs)
+        score(placement, costs);
+    placement->scored = costs;
+    free(costs);
 }
 
 enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "andreas/base/json.h"
+#include "scan.h"
 
 /* Inlined, since a reply is made of tens of thousands of short pieces. finish() adds the NUL. */
 static inline void put(struct buf *out, const char *bytes, size_t len)
@@ -48,14 +49,19 @@ static void write_accepted(const struct extender_request *request, struct buf *o
 {
     buf_text(out,
              request->whole_nodes ? "\"Nodes\":{\"metadata\":{},\"items\":[" : "\"NodeNames\":[");
-    for (size_t i = 0; i < request->placement.candidate_count; i++) {
-        const struct candidate *candidate = &request->placement.candidates[i];
-        if (candidate->refusal)
+    const struct candidate *candidates = request->placement.candidates;
+    for (size_t i = 0, count = request->placement.candidate_count; i < count; i++) {
+        struct candidate run = candidates[i];
+        if (run.refusal)
             continue;
+        if (request->scanned) {
+            i += extender_scan_run(&candidates[i], &candidates[count]) - 1;
+            run.name_len = (size_t)(candidates[i].name - run.name) + candidates[i].name_len;
+        }
         if (request->whole_nodes)
-            json_append(out, candidate->node);
+            json_append(out, run.node);
         else
-            put_name(request, candidate, out);
+            put_name(request, &run, out);
         PUT(out, ",");
     }
     finish(out, request->whole_nodes ? "]}" : "]");
@@ -125,12 +131,12 @@ void extender_write_scores(const struct extender_request *request, struct buf *o
         const struct candidate *candidate = &request->placement.candidates[i];
         PUT(out, "{\"Host\":");
         put_name(request, candidate, out);
-        PUT(out, ",\"Score\":");
-        if (candidate->score >= 10)
-            PUT(out, "10");
-        else
-            put(out, &"0123456789"[candidate->score > 0 ? candidate->score : 0], 1);
-        PUT(out, "},");
+        if (candidate->score >= 10) {
+            PUT(out, ",\"Score\":10},");
+        } else {
+            PUT(out, ",\"Score\":0},");
+            out->data[out->len - strlen("0},")] = "0123456789"[MAX(candidate->score, 0)];
+        }
     }
     finish(out, "]\n");
 }

@@ -48,6 +48,7 @@ void remainder_free(struct remainder *remainder)
     if (!remainder)
         return;
     buf_clear(&remainder->text);
+    kept_scores_clear(&remainder->scores);
     json_arena_clear(&remainder->arena);
     free(remainder);
 }

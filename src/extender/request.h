@@ -6,6 +6,7 @@
 #include "andreas/extender/binder.h"
 #include "andreas/extender/placement.h"
 #include "andreas/http/http.h"
+#include "kept_scores.h"
 
 enum {
     EXTENDER_MAX_NODES = 100000
@@ -15,7 +16,8 @@ enum {
 struct remainder {
     struct buf text;
     struct json_arena arena;
-    json_t *document; /* in the arena */
+    json_t *document;          /* in the arena */
+    struct kept_scores scores; /* from the filter call that brought it */
 };
 
 void remainder_free(struct remainder *remainder);

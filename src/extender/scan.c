@@ -56,18 +56,20 @@ static bool is_plain(char c)
     return (unsigned char)(c - ' ') <= '~' - ' ' && c != '"' && c != '\\';
 }
 
-/* Tests eight bytes at once. Only a byte that is not plain can borrow from its neighbour. */
+typedef signed char bytes16 __attribute__((vector_size(16)));
+
+/* Tests 16 bytes at once. Being signed, those past ASCII are less than a space. */
 static const char *skip_plain(const char *at, const char *end)
 {
-    static const uint64_t each = 0x0101010101010101U;
-    for (uint64_t word; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t odd = (word | (word + each) | (word - each * ' ') | ((word ^ each * '"') - each) |
-                        ((word ^ each * '\\') - each)) &
-                       each * 0x80;
-        if (odd)
-            return at + __builtin_ctzll(odd) / 8;
+    for (bytes16 text; end - at >= (ptrdiff_t)sizeof text; at += sizeof text) {
+        memcpy(&text, at, sizeof text);
+        bytes16 odd = (text < ' ') | (text > '~') | (text == '"') | (text == '\\');
+        uint64_t halves[2];
+        memcpy(halves, &odd, sizeof halves);
+        if (halves[0])
+            return at + __builtin_ctzll(le64toh(halves[0])) / 8;
+        if (halves[1])
+            return at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
     }
     while (is_plain(*at))
         at++;
@@ -93,6 +95,10 @@ static const char *read_names(const char *at, const char *end, size_t max_names,
         }
         scan->candidates[scan->candidate_count++] =
             (struct candidate){.name = name, .name_len = (size_t)(at - name)};
+        if (at[1] == ',' && at[2] == '"') {
+            at += 2;
+            continue;
+        }
         at = skip_space(at + 1);
         if (*at != ',')
             return *at == ']' ? at : NULL;
@@ -115,4 +121,13 @@ bool extender_scan(const char *body, size_t len, size_t max_names, struct name_s
     buf_add(&out->rest, body, (size_t)(list + 1 - body));
     buf_add(&out->rest, end, (size_t)(body + len - end));
     return true;
+}
+
+size_t extender_scan_run(const struct candidate *first, const struct candidate *end)
+{
+    const struct candidate *each = first + 1;
+    while (each < end && !each->refusal &&
+           each->name == each[-1].name + each[-1].name_len + strlen("\",\""))
+        each++;
+    return (size_t)(each - first);
 }

@@ -17,3 +17,7 @@ struct name_scan {
  * checks nothing outside that list: the body is valid JSON if and only if `rest` is. On failure
  * there is nothing to release, and the body may still be valid. body[len] must be NUL. */
 bool extender_scan(const char *body, size_t len, size_t max_names, struct name_scan *out);
+
+/* How many scanned candidates from `first` on have passed and lie side by side in the body, with
+ * only a comma between, so that they can be copied at once. At least 1. */
+size_t extender_scan_run(const struct candidate *first, const struct candidate *end);

@@ -14,6 +14,7 @@
 static struct extender *extender;
 static enum status scripted_status;
 static char last_call[1100];
+static int prioritized;
 
 static enum status judge(struct placement *placement, struct error *err)
 {
@@ -32,6 +33,7 @@ static enum status judge(struct placement *placement, struct error *err)
 enum status placement_filter(struct cache *cache, struct placement *placement, struct error *err)
 {
     (void)cache;
+    placement->scored = json_object_get(placement->pod, "scored");
     return judge(placement, err);
 }
 
@@ -39,6 +41,7 @@ enum status placement_prioritize(struct cache *cache, struct placement *placemen
                                  struct error *err)
 {
     (void)cache;
+    prioritized++;
     return judge(placement, err);
 }
 
@@ -135,6 +138,31 @@ static void scores_are_integers_up_to_ten(void **state)
            "[{'Host':'a','Score':1},{'Host':'a-very-long-name','Score':10}]");
     expect("/prioritize", NODES(NODE("abc")), 200, "[{'Host':'abc','Score':3}]");
     expect("/prioritize", NAMES(""), 200, "[]");
+}
+
+#define SCORED(pod, list) "{'Pod':{'scored':" #pod "},'NodeNames':[" list "]}"
+
+static void filters_scores_serve_once_and_only_the_same_pod_and_nodes(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *body, *last;
+        int calls;
+    } cases[] = {
+        {SCORED(1, "'a','bb','ccc','dddd'"), "'ccc','Score':3},{'Host':'dddd','Score':4}]", 0},
+        {SCORED(2, "'a','bb','ccc','dddd'"), "'dddd','Score':4}]", 1},
+        {SCORED(1, "'a','bb','dddd','ccc'"), "'ccc','Score':3}]", 1},
+        {SCORED(1, "'a','bb','ccc'"), "'ccc','Score':3}]", 1},
+        {SCORED(1, ""), "[]", 1},
+    };
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        expect("/filter", SCORED(1, "'x','a','bb','full','ccc', 'dddd','xx'"), 200, "'dddd']");
+        prioritized = 0;
+        expect("/prioritize", cases[c].body, 200, cases[c].last);
+        assert_int_equal(prioritized, cases[c].calls);
+        expect("/prioritize", cases[c].body, 200, cases[c].last);
+        assert_int_equal(prioritized, cases[c].calls + 1);
+    }
 }
 
 static void preempt_keeps_the_nodes_that_were_not_refused(void **state)
@@ -384,6 +412,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(filter_answers_in_the_form_it_was_asked),
         TEST(scores_are_integers_up_to_ten),
+        TEST(filters_scores_serve_once_and_only_the_same_pod_and_nodes),
         TEST(preempt_keeps_the_nodes_that_were_not_refused),
         TEST(failures_reach_the_user_and_the_metrics),
         TEST(malformed_requests_name_their_cause),

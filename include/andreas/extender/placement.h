@@ -31,6 +31,7 @@ struct placement {
     /* If any node will do, filter keeps only the best candidate, or all that tie for a pod that has
      * preferences. No other could win, and kube-scheduler shows refusals only when none is left. */
     bool shortlist;
+    bool scored;      /* filter has given those that pass the scores that prioritize would */
     struct map texts; /* owns the refusals; start from {0} */
 };
 

@@ -96,6 +96,16 @@ class OperatorTest:
 
 
 class EveryKind(OperatorTest):
+    def check_plan_page(self):
+        plan = self.replica.plan()
+        (shown,) = plan["jobs"]
+        self.assertEqual((shown["kind"], shown["name"]), (self.kind.name, "train"))
+        self.assertEqual(sum(leg["gpus"] for leg in shown["plan"]["legs"]), 3)
+        self.assertEqual([each["gpus"] for each in shown["plan"]["nodes"]], [1, 1, 1])
+        owners = [pod.get("job") for each in plan["nodes"] for pod in each["pods"]]
+        self.assertEqual(owners, [shown["uid"]] * 3)
+        return True
+
     def test_it_is_estimated_held_started_whole_and_billed_once(self):
         nodes = [node("a", V100, 2), node("b", V100, 1), node("cheap", T4, 2)]
         self.start(nodes, **cheap_from(time.time() + 7200))
@@ -121,6 +131,7 @@ class EveryKind(OperatorTest):
         self.wait_own("Running")
         self.wait_placed(("a", 1), ("a", 1), ("b", 1))
         self.assertEqual(self.queued(), [(self.kind.name, "train")])
+        self.wait(self.check_plan_page, "the plan page")
         by_pod = self.plugin("explain", f"pod/{self.own_runs()[0].pod}").stdout
         self.assertRegex(by_pod, rf"^{self.kind.name}: +train\n")
         exported = json.loads(self.plugin("export", user="admin").stdout)["jobs"]
