@@ -18,6 +18,7 @@
 #include "sender.h"
 #include "sweep_write.h"
 #include "train_jobs.h"
+#include "unplanned_writes.h"
 
 enum {
     /* More wait for the next cycle, so that no write rests on an old view. */
@@ -289,90 +290,6 @@ static void admit_if_free(struct cycle *cycle, struct managed_job *const *member
             return;
 }
 
-/* Whether the pod's owner is known, or is for certain not andreas's: its watch may only be late. */
-static bool knows_owner(struct cycle *cycle, const struct pod *pod)
-{
-    struct object *job = cache_find(cycle->options->cache, KIND_JOB, pod->job_uid);
-    bool known = job || !pod->job_name;
-    if (!known) {
-        struct kube_ref ref = watch_ref(KIND_JOB, &pod->object);
-        ref.name = pod->job_name;
-        json_t *json = NULL;
-        struct error err;
-        if (kube_get(cycle->options->urgent_api, &ref, &json, &err) == STATUS_OK)
-            job = cache_learn(cycle->options->cache, KIND_JOB, json);
-        known = json && !job;
-        json_decref(json);
-        cycle->calls++;
-    }
-    object_drop(job);
-    return known;
-}
-
-static void patch_pod(struct cycle *cycle, const struct write_request *request)
-{
-    json_t *reply;
-    sender_send(cycle, request, &reply, &(struct error){0});
-    if (reply)
-        object_drop(cache_learn(cycle->options->cache, KIND_POD, reply));
-    json_decref(reply);
-}
-
-/* Its Job then neither counts its end nor backs off for it, as with a pod of a suspended Job. */
-static void excuse(struct cycle *cycle, const struct object *pod)
-{
-    if (!sender_may_send(cycle, write_target_of(pod), WRITE_STOP))
-        return;
-    json_t *patch = json_pack("{s{ss s[s]}}", "metadata", "uid", pod->uid,
-                              "$deleteFromPrimitiveList/finalizers", JOB_TRACKING_FINALIZER);
-    patch_pod(cycle, &(struct write_request){write_target_of(pod), WRITE_STOP, kube_patch_strategic,
-                                             watch_ref(KIND_POD, pod), patch});
-    json_decref(patch);
-}
-
-static void let_pass(struct cycle *cycle, const struct object *pod)
-{
-    if (!sender_may_send(cycle, write_target_of(pod), WRITE_START) ||
-        !knows_owner(cycle, (const struct pod *)pod))
-        return;
-    struct job *job = job_of(pod, NULL, NULL);
-    char *decision =
-        decision_write(&(struct decision){.pass = true}, &cycle->view.decoder.key, pod->uid);
-    struct job_writes writes = {0};
-    job->kind->run(job, &(struct job_start){.decision = decision}, &writes);
-    patch_pod(cycle, &(struct write_request){write_target_of(pod), WRITE_START, kube_patch,
-                                             watch_job_ref(job),
-                                             object_guard(writes.patch, pod->version)});
-    job_writes_clear(&writes);
-    free(decision);
-    object_drop(job);
-}
-
-/* Takes its status off, and lifts the hold of a job. That of a pod is let_pass()'s to lift. */
-static void let_go(struct cycle *cycle, const struct object *object)
-{
-    struct job *job = job_of(object, NULL, NULL);
-    bool resumes = job->kind->suspend_at && job->queued;
-    if (sender_may_send(cycle, write_target_of(object), WRITE_START)) {
-        json_t *patch = json_object(), *reply;
-        json_put(patch, "metadata.annotations", STATUS_ANNOTATION, json_null());
-        if (resumes) {
-            json_put(patch, "metadata.annotations", QUEUED_ANNOTATION, json_null());
-            json_put(patch, job->kind->suspend_at, "suspend", json_false());
-        }
-        sender_send(cycle,
-                    &(struct write_request){write_target_of(object), WRITE_START, kube_patch,
-                                            watch_job_ref(job),
-                                            object_guard(patch, object->version)},
-                    &reply, &(struct error){0});
-        if (reply)
-            object_drop(cache_learn(cycle->options->cache, object->kind, reply));
-        json_decref(reply);
-        json_decref(patch);
-    }
-    object_drop(job);
-}
-
 static void write_stops(struct cycle *cycle, bool retries)
 {
     for (size_t i = 0; i < cycle->job_count && cycle_may_call(cycle, MAX_ACTIONS); i++) {
@@ -411,16 +328,16 @@ void write_actions(struct cycle *cycle)
             confirm(cycle, cycle->jobs[i]);
     /* Before the stops, each of which has the Job controller count at once. */
     for (size_t i = 0; i < cycle->excused.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
-        excuse(cycle, cycle->excused.items[i]);
+        unplanned_writes_excuse(cycle, cycle->excused.items[i]);
     train_jobs_fetch_missed(cycle);
     write_stops(cycle, false);
     for (size_t i = 0; i < cycle->job_count; i++)
         sweep_write_stops(cycle, cycle->jobs[i]);
     write_starts(cycle);
     for (size_t i = 0; i < cycle->gpuless.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
-        let_go(cycle, cycle->gpuless.items[i]);
+        unplanned_writes_let_go(cycle, cycle->gpuless.items[i]);
     for (size_t i = 0; i < cycle->misgated.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
-        let_pass(cycle, cycle->misgated.items[i]);
+        unplanned_writes_let_pass(cycle, cycle->misgated.items[i]);
     if (cycle->controller->writes.records.head)
         write_stops(cycle, true);
 }

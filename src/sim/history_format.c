@@ -4,7 +4,7 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
-#include "format.h"
+#include "instance_reader.h"
 
 static void read_sentences(struct fields *fields, const char *key, struct names *out)
 {
@@ -36,14 +36,8 @@ static void read_nodes(struct fields *fields, const struct instance *instance,
     if (count != (size_t)pods)
         fields_fail(fields, "nodes", "must name a node for each of %d pods, not %zu", pods, count);
     job->recorded_nodes = MEM_NEW(int, count);
-    for (size_t pod = 0; pod < count; pod++) {
-        const char *name = fields_text_item(fields, "nodes", pod);
-        const size_t *index = map_get(nodes, name);
-        if (index)
-            job->recorded_nodes[pod] = (int)*index;
-        else
-            fields_fail(fields, "nodes", "\"%.80s\" is not in nodes", name);
-    }
+    for (size_t pod = 0; pod < count; pod++)
+        job->recorded_nodes[pod] = (int)reader_reference_at(fields, "nodes", pod, nodes, "nodes");
 }
 
 void history_read_job(struct fields *item, const struct instance *instance, const struct map *nodes,
@@ -56,9 +50,8 @@ void history_read_job(struct fields *item, const struct instance *instance, cons
                                   : "is missing, and every job of a history needs it");
     if (!fields.object)
         return;
-    if (!fields_number(&fields, "start_s", fmax(job->spec.submit_s, 0), FORMAT_MAX_TIME_S,
-                       &job->recorded_start_s))
-        fields_fail(&fields, "start_s", "is missing");
+    job->recorded_start_s =
+        reader_number(&fields, "start_s", fmax(job->spec.submit_s, 0), FORMAT_MAX_TIME_S);
     read_nodes(&fields, instance, nodes, job);
     fields_done(&fields);
 }

@@ -6,6 +6,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "instance_reader.h"
 
 enum {
     MAX_DEPTH = 8,
@@ -99,8 +100,7 @@ static void read_teams(struct fields *root, struct instance *instance, struct ma
     int64_t *promised = MEM_NEW(int64_t, instance->team_count * instance->type_count);
     for (int checking = 0; checking <= 1; checking++)
         for (size_t t = 0; t < instance->team_count && root->source->status == STATUS_OK; t++) {
-            teams.known_count = 0;
-            struct fields item = fields_object(&teams, instance->teams[t].name);
+            struct fields item = reader_entry(&teams, instance->teams[t].name);
             if (checking)
                 check_team(&item, instance, &instance->teams[t], promised);
             else
@@ -125,10 +125,8 @@ static void read_reservation(struct fields *item, struct instance *instance)
     struct snapshot_reservation *reservation =
         MEM_PUSH(instance->reservations, instance->reservation_count);
     reservation->name = mem_string(name);
-    if (!fields_number(item, "from_s", -FORMAT_MAX_TIME_S, FORMAT_MAX_TIME_S, &reservation->from_s))
-        fields_fail(item, "from_s", "is missing");
-    if (!fields_number(item, "to_s", reservation->from_s, FORMAT_MAX_TIME_S, &reservation->to_s))
-        fields_fail(item, "to_s", "is missing");
+    reservation->from_s = reader_number(item, "from_s", -FORMAT_MAX_TIME_S, FORMAT_MAX_TIME_S);
+    reservation->to_s = reader_number(item, "to_s", reservation->from_s, FORMAT_MAX_TIME_S);
     reservation->gpus = read_gpus(item, "gpus", instance);
     reservation->nodes = set ? map_get(&instance->node_sets, set) : NULL;
     if (set && !reservation->nodes)
@@ -147,10 +145,7 @@ void teams_read(struct fields *root, struct instance *instance, struct map *name
     fields_number(&fairness, "half_life_s", 1, FORMAT_MAX_TIME_S, &instance->half_life_s);
     fields_done(&fairness);
     read_teams(root, instance, names);
-    size_t count = fields_count(root, "reservations");
-    if (count > INSTANCE_MAX_RESERVATIONS)
-        fields_fail(root, "reservations", "has %zu entries; the limit is %d", count,
-                    INSTANCE_MAX_RESERVATIONS);
+    size_t count = reader_length(root, "reservations", INSTANCE_MAX_RESERVATIONS);
     for (size_t i = 0; i < count && root->source->status == STATUS_OK; i++) {
         struct fields item = fields_item(root, "reservations", i);
         read_reservation(&item, instance);
