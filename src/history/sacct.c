@@ -396,8 +396,8 @@ enum status sacct_read(const char *path, enum date_order order, struct site_prog
     enum status status = table_scan(path, &scan, err);
     if (status == STATUS_NOT_FOUND) {
         struct error cause = *err;
-        status = error_set(err, STATUS_INVALID,
-                           "%s. sacct needs -P and its header, as in: " SACCT_COMMAND, cause.text);
+        status = error_set(err, STATUS_INVALID, "%s. sacct needs -P and its header, as in: %s",
+                           cause.text, SACCT_COMMAND);
     }
     if (status == STATUS_OK && !reader.job_rows)
         status = error_set(err, STATUS_INVALID, "%s: %s", path,

@@ -72,6 +72,20 @@ class ImportTest(unittest.TestCase):
             self.assertIn(part, html)
         self.assertFalse(re.search("<b>speech|<script|https?://", html))
 
+    def test_a_real_slurms_output_is_read(self):
+        """It has an array, a dependency, mixed types, a requeue, a suspension and a running job."""
+        self.file = Path(__file__).with_name("sacct-22.05.txt")
+        result = simulate(self.instance("--nodes=A100=1x2", nodes="V100=2x4"))
+        self.assertEqual([team["jobs"] for team in result["teams"].values()], [9, 7])
+        self.assertAlmostEqual(result["recorded"]["gpu_hours"] * HOUR_S, 398, places=1)
+
+    def test_times_in_seconds_hold_in_any_zone(self):
+        self.file.write_text(
+            "JobID|Submit|Start|End|AllocTRES\n1|1798676950|1798676950|1798676962|gres/gpu=2\n"
+        )
+        for zone, shown in (("UTC", "00:29 UTC"), ("Europe/Berlin", "01:29 CET")):
+            self.assertIn(f"2026-12-31 {shown}", self.run_import(f"--time-zone={zone}").stderr)
+
     def test_rules_give_deadlines(self):
         rules = {"none": None, "6h": 6.5, "tomorrow 09:00": 21, "limit+1h": 5.5, "3x": 6.5}
         for rule, hours in (rules | {"recorded+2h": 6}).items():

@@ -4,8 +4,9 @@
 #include "andreas/history/site.h"
 #include "andreas/prices/series.h"
 
+/* Times in seconds are right whatever the zone. */
 #define SACCT_COMMAND                                                                              \
-    "sacct -a -X -D -P -S 2026-01-01 -o "                                                          \
+    "SLURM_TIME_FORMAT=%s sacct -a -X -D -P -S 2026-01-01 -o "                                     \
     "JobID,User,Account,Submit,Eligible,Start,End,ElapsedRaw,Timelimit,AllocTRES"
 
 /* Adds the jobs of a file, or of standard input for "-". `order` may be unknown. */
