@@ -223,7 +223,7 @@ static void add_sliced(struct node *node, const struct sliced_gpus *sliced,
 {
     const struct resource_slice *slice = sliced->smallest;
     int kind = node_find_gpus(node, slice->resource), count = MIN(sliced->count, MAX_GPUS);
-    struct node_gpus *gpus = kind < 0 ? MEM_PUSH(node->gpus, node->gpu_kinds) : &node->gpus[kind];
+    struct node_gpus *gpus = &node->gpus[kind < 0 ? node->gpu_kinds++ : (size_t)kind];
     if (kind >= 0 && gpus->count) {
         node->offered_twice |= count && !sliced->gone;
         gpus->by_claim = !sliced->gone && !gpus->type.part && count >= gpus->count;
@@ -245,13 +245,11 @@ struct node *node_with_slices(const struct node *plain, const struct sliced_gpus
     struct node *node = &both->node;
     both->plain = object_keep(plain);
     memcpy(&node->labels, &plain->labels, sizeof *node - offsetof(struct node, labels));
-    node->gpus = NULL;
-    node->gpu_kinds = 0;
+    node->gpus = MEM_NEW(struct node_gpus, plain->gpu_kinds + count);
     node->rent = NULL;
     for (size_t i = 0; i < plain->gpu_kinds; i++) {
-        struct node_gpus *gpus = MEM_PUSH(node->gpus, node->gpu_kinds);
-        *gpus = plain->gpus[i];
-        gpus->resource = mem_string(gpus->resource);
+        node->gpus[i] = plain->gpus[i];
+        node->gpus[i].resource = mem_string(plain->gpus[i].resource);
     }
     for (size_t i = 0; i < count; i++)
         add_sliced(node, &sliced[i], config);

@@ -6,11 +6,13 @@ from deploy.sandbox import dra
 from deploy.sandbox.api import path
 from deploy.sandbox.dra import dra_node
 from deploy.sandbox.nodes import PREFIX
-from harness import A100, ROOT, T4, V100, ClusterTest, job, node, pod
+from harness import A100, ROOT, T4, V100, ClusterTest, job, node, operator_kinds, pod
 from harness.claims import citing, claim_template, clear_devices, devices, dra_object
+from harness.operator_cases import OperatorTest
+from harness.operator_kinds import JOB_SET, PYTORCH_JOB, RAY_JOB, TRAIN_JOB
 
 
-class DraTest(ClusterTest):
+class DraCase(ClusterTest):
     def setUp(self):
         super().setUp()
         if not dra.is_served(self.api):
@@ -19,6 +21,8 @@ class DraTest(ClusterTest):
         self.addCleanup(self._shared.stop_andreas)
         self.api.create(dra.device_class())
 
+
+class DraTest(DraCase):
     def gpus(self, state):
         return self.metric("andreas_gpus", state=state)
 
@@ -194,3 +198,31 @@ class DraTest(ClusterTest):
         fault = {"status": {"conditions": [{"type": "GpuMemWatch", "status": "True"}]}}
         self.api.patch(f"{self.path('nodes', sick)}/status", fault, "strategic")
         self.wait_equal(nodes, sorted(set("abc") - {sick}))
+
+
+class OperatorClaimTest(OperatorTest, DraCase):
+    kind = JOB_SET
+    stood_in_for = ("jobsets", "pytorchjobs", "rayjobs", "trainjobs")
+
+    def test_each_kind_is_held_until_all_its_claims_fit(self):
+        self.start([*dra_node("a", A100, 2), *dra_node("b", A100, 1), node("plugin", V100, 8)])
+        self.create(claim_template("one"), job("before", pod_spec=citing("one")))
+        self.wait_running("before")
+        pods = operator_kinds.template(0, spec=citing("one"))
+        kinds = {kind.name.lower(): kind for kind in (JOB_SET, PYTORCH_JOB, TRAIN_JOB, RAY_JOB)}
+        for name, self.kind in kinds.items():
+            self.assertEqual(self.apply(self.build(name, pods, pods, hold=True)), "")
+            self.wait_own("Held", name)
+        for name, self.kind in kinds.items():
+            self.plugin("resume", name)
+            if self.running("before"):
+                self.assertEqual(self.wait_own("Waiting", name)["reason"], "NoRoom")
+                self.assertEqual(self.own_runs(name), [])
+                self.finish("before")
+            plan = self.wait_own("Running", name)["plan"]
+            self.assertEqual((plan["gpuType"], plan["pods"]), ("A100", 3))
+            runs = self.own_runs(name)
+            self.assertEqual(sorted(run.node for run in runs), ["a", "a", "b"])
+            for run in sorted(runs, key=lambda run: "-node-" not in run.pod):
+                self.finish(run.pod)
+            self.assertGreater(self.wait_own("Succeeded", name)["accounts"]["kWh"], 0)
