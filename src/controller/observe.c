@@ -129,7 +129,12 @@ static bool adopt(struct cycle *cycle, struct managed_job *managed)
     if (managed->pods.staying)
         adopt_running(cycle, managed);
     const struct gpu_claims *claims = requests_claims(job_requests(job));
-    if (missed_webhook && !(claims && claims->shared)) { /* else they were another's until now */
+    bool shared = claims && claims->shared; /* so its GPUs may have been another's until now */
+    if (shared && managed->pods.staying)
+        managed_job_announce(managed, false, "SharedClaim",
+                             "It is billed for the GPUs of its ResourceClaim from now on, as the "
+                             "first of the pods that use them");
+    if (missed_webhook && !shared) {
         stats_count(options->stats, COUNT_ADOPTIONS);
         managed_job_announce(managed, true, "MissedWebhook",
                              "The %s was admitted without andreas's webhook; %s", job->kind->kind,

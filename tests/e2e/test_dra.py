@@ -114,11 +114,14 @@ class DraTest(DraCase):
         self.wait_equal(lambda: (self.gpus("used"), self.gpus("free")), (1, 0))
         self.create(job("other", pod_spec=citing("own")))
         self.wait_state("other", "Waiting")
-        for name in ("a", "pair"):
+        first = self.get("resourceclaims", "shared")["status"]["reservedFor"][0]["name"]
+        last = "a" if first == "b" else "b"
+        for name in {"a", "b", "pair"} - {last}:
             self.finish(name)
-        self.wait_state("b", "Running", "pods")
+        self.wait_state(last, "Running", "pods")
+        self.wait_event(last, "SharedClaim")
         self.wait_equal(lambda: self.gpus("used"), 1)
-        self.finish("b")
+        self.finish(last)
         self.wait_running("other")
 
     def test_a_node_is_avoided_while_its_slice_is_missing(self):

@@ -32,13 +32,13 @@ def terms(rng):
     return chosen | ({"checkpoint_interval": "10m"} if rng.random() < 0.7 else {})
 
 
-def populate(nodes, with_jobs):
+def populate(nodes, with_jobs, namespaces=objects.NAMESPACES):
     """Each node has 9 pods without GPUs and one on 5 to 7 of its 8, which is a Job's or else
     another scheduler's."""
     store, rng = standin.Store(), random.Random(1)
     for index in range(nodes):
         name, gpus = objects.node_name(index), rng.randint(5, 7)
-        running = objects.training_job(index, gpus, False, **terms(rng))
+        running = objects.training_job(index, gpus, False, namespaces, **terms(rng))
         store.put("nodes", objects.gpu_node(index))
         holder = objects.pod_of(running, gpus, name)
         if with_jobs:
@@ -47,15 +47,17 @@ def populate(nodes, with_jobs):
             holder["spec"]["schedulerName"] = "default-scheduler"
         store.put("pods", holder)
         for slot in range(1, PODS_PER_NODE):
-            store.put("pods", objects.service_pod(index * PODS_PER_NODE + slot, name))
+            store.put("pods", objects.service_pod(index * PODS_PER_NODE + slot, name, namespaces))
     return store
 
 
-def enqueue(store, count):
+def enqueue(store, count, namespaces=objects.NAMESPACES):
     """These Jobs can use 4 or 8 GPUs, so none starts."""
     rng, first = random.Random(2), len(store.objects["jobs"])
     for index in range(first, first + count):
-        store.put("jobs", objects.training_job(index, 4, True, gpus="4,8", **terms(rng)))
+        store.put(
+            "jobs", objects.training_job(index, 4, True, namespaces, gpus="4,8", **terms(rng))
+        )
 
 
 class Service:
@@ -79,7 +81,7 @@ class Service:
 
 
 @contextmanager
-def serving(store, program="andreas"):
+def serving(store, program="andreas", settings=None):
     """Yields once it is ready. Its writes are not rate-limited."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="andreas-bench-")))
@@ -94,7 +96,7 @@ def serving(store, program="andreas"):
             "current-context": "bench",
         }
         (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
-        (folder / "config.yaml").write_text(json.dumps(CONFIG))
+        (folder / "config.yaml").write_text(json.dumps(CONFIG | (settings or {})))
         ports = Ports()
         stack.callback(ports.release)
         extender_port, metrics_port, plan_port = ports.take(), ports.take(), ports.take()

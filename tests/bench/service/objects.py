@@ -111,12 +111,12 @@ def pod_template(gpus, running):
     return stored(pod("", spec=spec) | {"status": status if running else {"phase": "Pending"}})
 
 
-def namespace(index):
-    return f"team-{index % NAMESPACES}"
+def namespace(index, namespaces=NAMESPACES):
+    return f"team-{index % namespaces}"
 
 
-def service_pod(index, on):
-    made = named(pod_template(0, True), f"service-{index}", namespace=namespace(index))
+def service_pod(index, on, namespaces=NAMESPACES):
+    made = named(pod_template(0, True), f"service-{index}", namespace=namespace(index, namespaces))
     return merge(made, {"spec": {"nodeName": on}})
 
 
@@ -131,13 +131,15 @@ def job_template(gpus):
     return stored(job("", pod_spec=pod_spec(gpus), spec=spec) | {"status": {}})
 
 
-def training_job(index, gpus, queued, /, **terms):
+def training_job(index, gpus, queued, namespaces=NAMESPACES, /, **terms):
     """A queued one is as the webhook leaves it."""
     annotations = job("", **terms)["metadata"]["annotations"]
     if queued:
         annotations["andreas.io/queued"] = "true"
     name = f"train-{index}"
-    made = named(job_template(gpus), name, namespace=namespace(index), annotations=annotations)
+    made = named(
+        job_template(gpus), name, namespace=namespace(index, namespaces), annotations=annotations
+    )
     return merge(made, {"spec": {"suspend": queued}})
 
 

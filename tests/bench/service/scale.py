@@ -1,8 +1,10 @@
-"""Memory and time with 5,000 nodes, 50,000 pods and 10,000 waiting Jobs, and with a tenth.
+"""Memory and time with 5,000 nodes, 50,000 pods and 15,000 Jobs of 200 teams, and with a tenth.
 
-The API server is the stand-in. The plan's time is that of andreas_plan_duration_seconds.
+The API server is the stand-in. The plan's time is that of andreas_plan_duration_seconds. A build to
+compare with gets the same objects but no `teams`, a key that the first release refuses.
 """
 
+import json
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import against
 import large
 import objects
 import standin
+import tenants
 from figure import Figure
 
 REPLANS = 5
@@ -69,10 +72,21 @@ def relist(service, store):
     service.wait(lambda: all(store.lists[kind] > before[kind] for kind in kinds), "a relist")
 
 
-def measure(nodes, jobs, program="andreas"):
-    store = large.populate(nodes, with_jobs=True)
-    large.enqueue(store, jobs)
-    with large.serving(store, program) as service:
+def check_teams_and_history(service, store):
+    teams = {labels["team"] for _, labels, _ in service.metrics().samples if "team" in labels}
+    assert teams >= set(tenants.names()), "the teams are not all known"
+    with store.lock:
+        jobs = list(store.objects["jobs"].values())
+    statuses = (each["metadata"]["annotations"].get("andreas.io/status", "{}") for each in jobs)
+    judged = sum("your last" in json.loads(each).get("evidence", "") for each in statuses)
+    assert judged >= len(jobs) - REPLANS, f"only {judged} Jobs are judged by their team's history"
+
+
+def measure(nodes, jobs, program="andreas", ours=True):
+    store = large.populate(nodes, True, tenants.TEAMS)
+    large.enqueue(store, jobs, tenants.TEAMS)
+    tenants.add(store)
+    with large.serving(store, program, tenants.config(nodes) if ours else None) as service:
         start_cpu_s = cpu_s(service)
         first_plan_s = next_plan_s(service, (0, 0))
         wait_recorded(service, store)
@@ -82,6 +96,8 @@ def measure(nodes, jobs, program="andreas"):
         counted = service.metrics()
         assert counted("andreas_jobs", state="waiting") >= jobs, "the Jobs are not all waiting"
         assert counted("andreas_jobs", state="running") == nodes, "the Jobs are not all running"
+        if ours:
+            check_teams_and_history(service, store)
         peak_mib = service.memory_mib("VmHWM")
     medians = map(statistics.median, zip(*later, strict=True))
     return Result(start_cpu_s, first_plan_s, *medians, writes_per_job, peak_mib)
@@ -94,12 +110,13 @@ def figures(args):
     results = defaultdict(list)
     for builds in against.turns(args):
         for name, program in builds.items():
-            results[name].append(measure(args.nodes, args.jobs, program))
+            results[name].append(measure(args.nodes, args.jobs, program, name == "ours"))
     full = results["ours"][0]
-    yield Figure(
-        f"{args.nodes:,} nodes, {args.jobs:,} waiting Jobs: CPU to start", full.start_cpu_s, "s"
-    )
-    yield Figure("peak memory, a relist included", full.peak_mib, "MiB", at_most=250)
+    size = f"{args.nodes:,} nodes, {args.nodes + args.jobs:,} Jobs"
+    yield Figure(f"{size}: CPU until ready", full.start_cpu_s, "s")
+    peak_mib = max(each.peak_mib for each in results["ours"])
+    label = f"peak memory, with {tenants.TEAMS} teams and a learned history"
+    yield Figure(label, peak_mib, "MiB", at_most=250)
     yield Figure("first plan", full.first_plan_s, "s", at_most=2)
     yield Figure("later plans, median", full.replan_s, "s", at_most=2)
     yield Figure("CPU from an arrival until its plan is made", full.replan_cpu_s, "s")
@@ -108,13 +125,13 @@ def figures(args):
         peaks = (statistics.median(r.peak_mib for r in results[n]) for n in ("ours", "theirs"))
         yield against.ratio("peak memory", *peaks, "MiB")
         starts = (statistics.median(r.start_cpu_s for r in results[n]) for n in ("ours", "theirs"))
-        yield against.ratio("CPU to start", *starts, "s", at_most=0.5)
+        yield against.ratio("CPU until ready", *starts, "s", at_most=0.5)
         return
     tenths = {"nodes": (args.nodes // 10, args.jobs), "Jobs": (args.nodes, args.jobs // 10)}
     for what, size in tenths.items():
         tenth = measure(*size)
         for label, field, limit in (
-            ("CPU to start", "start_cpu_s", 15),
+            ("CPU until ready", "start_cpu_s", 15),
             ("CPU for an arrival", "replan_cpu_s", 15),
             ("peak memory", "peak_mib", 11),
         ):
