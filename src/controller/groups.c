@@ -235,7 +235,8 @@ static void set_spares_apart(struct cycle *cycle, struct group *group)
             continue;
         }
         struct group *own = managed->group = MEM_NEW(struct group, 1);
-        *own = (struct group){.size = 1, .present = bound, .type = group->type, .spare = true};
+        *own = (struct group){
+            .size = 1, .present = bound, .type = group->type, .node = group->node, .spare = true};
         *MEM_PUSH(own->waiting, own->waiting_count) = managed;
         map_put(&cycle->groups, managed->job->object.uid, own);
     }
