@@ -84,8 +84,10 @@ class PlanPageTest(ClusterTest):
                 browser.resize(width, height)
                 browser.open(f"http://{HOST}:{self.follower.pod.port('plan')}/{view}")
                 self.wait(lambda: "Live" in browser.text("#status"), "the page")
+                # Statuses are written one by one, so they may overlap while a plan changes.
+                self.wait_equal(lambda: browser.texts("#capacity .bad"), [])
                 browser.screenshot(ROOT / f"build/plan-{label}{suffix}.png")
-                self.assertEqual(browser.texts("#capacity .bad") + browser.errors, [])
+                self.assertEqual(browser.errors, [])
         self.timed("plan.json", lambda: self.follower.http("plan", "/plan.json")[1])
         manifest = json.dumps(job("new", runtime="2h", deadline="6h"))
         for args in (["estimate", "-f-"], ["queue"], ["nodes"], ["export"]):

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 from deploy.sandbox.process import Process
-from harness import T4, V100, ClusterTest, container, foreign, job, node, run
+from harness import T4, V100, Browser, ClusterTest, container, foreign, job, node, run
 
 # On one node: 1 ran at once, and 2 waited for it for an hour and then for nothing for another.
 SACCT = """JobID|User|Account|Submit|Start|End|Timelimit|AllocTRES
@@ -85,6 +85,16 @@ class ImportTest(unittest.TestCase):
         )
         for zone, shown in (("UTC", "00:29 UTC"), ("Europe/Berlin", "01:29 CET")):
             self.assertIn(f"2026-12-31 {shown}", self.run_import(f"--time-zone={zone}").stderr)
+
+    def test_the_report_is_readable_on_a_phone(self):
+        page = self.folder / "report.html"
+        self.run_import("--config", self.config, "--deadline=24h", "--report", page)
+        with Browser() as browser:
+            browser.resize(390, 800)
+            browser.open(page.as_uri())
+            self.assertLessEqual(max(box["right"] for box in browser.boxes("body *")), 390)
+            heights = [box["height"] for box in browser.boxes(".chart text") if box["height"]]
+            self.assertGreaterEqual(min(heights), 12)
 
     def test_rules_give_deadlines(self):
         rules = {"none": None, "6h": 6.5, "tomorrow 09:00": 21, "limit+1h": 5.5, "3x": 6.5}
