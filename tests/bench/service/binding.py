@@ -129,6 +129,6 @@ def figures(args):
             yield Figure(
                 f"{args.pods:,} pods on {args.nodes:,} nodes: {kind}", rates[kind][-1], "a second"
             )
-    for kind in ("scored", "planned"):
+    for kind, target in (("scored", 80), ("planned", 100)):
         share = 100 * statistics.median(rates[kind]) / statistics.median(rates["plain"])
-        yield Figure(f"{kind} against plain", share, "%", at_least=80)
+        yield Figure(f"{kind} against plain", share, "%", at_least=target)

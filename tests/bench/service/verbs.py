@@ -180,7 +180,7 @@ def figures(args):
     yield Figure("plans made under load", ours.plans, at_least=1)
     yield Figure("pods bound under load", ours.binds, at_least=BINDERS)
     speed = statistics.median(go) / statistics.median(ours.quiet)
-    yield Figure("speed against Go", speed, "times", at_least=3)
+    yield Figure("speed against Go", speed, "times", at_least=4.5)
     tail = percentile(ours.busy, 0.99) / percentile(ours.quiet, 0.99)
     yield Figure("p99 under load against quiet", tail, "times", at_most=3)
     if args.against:
