@@ -67,9 +67,10 @@ static void add_spending(struct columns *facts, const struct entry *entry)
     if (!entry->status->first_start_s)
         return;
     columns_add(facts, entry->ended ? "Used:" : "So far:");
-    columns_add(facts, "%s%s, %s kWh, %s (modelled), %.0f restarts", share_done(entry).text,
+    columns_add(facts, "%s%s, %s kWh, %s (modelled), %.0f restart%s", share_done(entry).text,
                 timefmt_duration(round(accounts->run_s)).text, cell_amount(accounts->kwh).text,
-                cell_money(accounts_bill(accounts), entry->currency).text, accounts->restarts);
+                cell_money(accounts_bill(accounts), entry->currency).text, accounts->restarts,
+                accounts->restarts == 1 ? "" : "s");
     columns_end_row(facts);
     if (accounts->rent > 0)
         add_fact(facts, "Rent in that", cell_money(accounts->rent, entry->currency).text);
