@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/text.h"
 
 struct use_step {
     double time_s;
@@ -106,17 +107,23 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* Records are in whole seconds, so a job's last one may be the next job's first. */
-static int64_t peak_gpus(const struct instance *instance, int type)
+static int64_t peak_gpus(const struct shapes *shapes, int type)
 {
+    const struct instance *instance = shapes->instance;
+    const struct site_job *from = shapes->history->jobs; /* in the same order, with more */
     struct use_step *steps = MEM_NEW(struct use_step, 2 * instance->job_count);
     size_t count = 0;
     for (size_t j = 0; j < instance->job_count; j++) {
         const struct instance_job *job = &instance->jobs[j];
         int gpus = snapshot_gpus_of(instance->workloads[job->workload].configs, type);
-        if (!gpus)
+        while (!text_equal(from->name, job->spec.name))
+            from++;
+        double start_s = job->recorded_start_s + from->fringe_s;
+        double end_s = instance_recorded_end_s(instance, job) - from->fringe_s - 1;
+        if (!gpus || end_s <= start_s)
             continue;
-        steps[count++] = (struct use_step){job->recorded_start_s, gpus};
-        steps[count++] = (struct use_step){instance_recorded_end_s(instance, job) - 1, -gpus};
+        steps[count++] = (struct use_step){start_s, gpus};
+        steps[count++] = (struct use_step){end_s, -gpus};
     }
     qsort(steps, count, sizeof *steps, compare_steps);
     int64_t busy = 0, peak = 0;
@@ -130,7 +137,7 @@ static int64_t peak_gpus(const struct instance *instance, int type)
 
 static void describe_overflow(const struct shapes *shapes, size_t type, struct buf *out)
 {
-    int64_t peak = peak_gpus(shapes->instance, (int)type);
+    int64_t peak = peak_gpus(shapes, (int)type);
     if (peak > shapes_gpus_of(shapes, type))
         buf_printf(out,
                    "The jobs really held up to %lld %s GPUs at once, but the nodes have "

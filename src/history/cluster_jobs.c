@@ -233,6 +233,9 @@ static enum status add_gang(struct job_maker *maker, const struct work_record **
     job.start_s = first->start_s + late_s / gpus;
     job.run_s /= gpus;
     *taken = job.pods_count;
+    for (const struct work_record **pod = pods - *taken; pod < pods; pod++)
+        job.fringe_s = fmax(job.fringe_s, fmax((*pod)->start_s - job.start_s,
+                                               job.start_s + job.run_s - end_of(maker, *pod)));
     enum status status = add_job(maker, first, owner ? owner : first, job, err);
     free(job.pods);
     return status;

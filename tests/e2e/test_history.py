@@ -29,6 +29,14 @@ def simulate(instance, *flags):
     return json.loads(run(command, stdin=json.dumps(instance)).stdout)
 
 
+def ended_pod(name, on, start, end, **metadata):
+    ran = foreign(name, on, 1)
+    ran["metadata"] |= {"namespace": "nlp", "creationTimestamp": f"2026-03-02T{start}:00Z"}
+    ran["metadata"] |= metadata
+    ended = {"state": {"terminated": {"finishedAt": f"2026-03-02T{end}:00Z"}}}
+    return ran | {"status": {"phase": "Succeeded", "containerStatuses": [ended]}}
+
+
 class ImportTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -125,6 +133,16 @@ class ImportTest(unittest.TestCase):
         self.file.write_text(SACCT.replace("T14:00", "T12:30"))
         self.assertIn("really held up to 12 V100", simulate(self.instance())["warnings"][0])
 
+    def test_a_full_cluster_is_not_taken_for_too_small(self):
+        """The first two count as a gang until 13:57, but the third had a GPU from 13:55."""
+        sweep = {"labels": {"scheduling.x-k8s.io/pod-group": "sweep"}}
+        times = [("12:00", "13:55"), ("12:00", "14:00"), ("13:55", "15:00")]
+        pods = [ended_pod(f"p{i}", "n", *each, **sweep) for i, each in enumerate(times)]
+        listed = json.dumps({"items": [node("n", V100, 2), *pods]})
+        instance = json.loads(run(["andreas", "import", "kubernetes", "-"], stdin=listed).stdout)
+        self.assertEqual([job["workload"] for job in instance["jobs"]], ["2x1 V100", "1x1 V100"])
+        self.assertEqual(instance["history"]["warnings"], [])
+
     def test_prices_of_another_period_are_pointed_out(self):
         self.config.write_text("energy: {tariff: {file: prices.csv}}")
         for day, warnings in (("02", 0), ("01", 1), ("03", 1)):
@@ -136,10 +154,7 @@ class ImportTest(unittest.TestCase):
 
     def test_rent_is_billed_where_a_pod_really_ran(self):
         self.config.write_text("nodePools: [{name: c, nodeSelector: {a: b}, pricePerHour: 24000}]")
-        ran = foreign("train", "rented", 1)
-        ran["metadata"] |= {"namespace": "nlp", "creationTimestamp": "2026-03-02T12:00:00Z"}
-        ended = {"state": {"terminated": {"finishedAt": "2026-03-02T14:00:00Z"}}}
-        ran["status"] = {"phase": "Succeeded", "containerStatuses": [ended]}
+        ran = ended_pod("train", "rented", "12:00", "14:00")
         items = [node("owned", V100, 1), node("rented", V100, 1, labels={"a": "b"}), ran]
         command = ["andreas", "import", "kubernetes", "-", "--config", self.config]
         instance = run(command, stdin=json.dumps({"items": items})).stdout

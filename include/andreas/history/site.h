@@ -29,6 +29,7 @@ struct site_job {
     double submit_s;            /* from when it could have started */
     double start_s;
     double run_s;
+    double fringe_s;   /* at most this long at either end, only some of its pods ran */
     double limit_s;    /* 0 for none */
     double deadline_s; /* its own; 0 for none */
     bool service;      /* somebody waits for it, so that it is never put off by choice */
