@@ -142,6 +142,14 @@ static bool is_at_our_gate(const struct pod *pod)
     return pod->gated && !pod->other_gates && !pod->object.deleted_s;
 }
 
+/* Its job would start it with the others, and the watch of that kind may only be behind. */
+static bool awaits_its_job(struct cycle *cycle, const struct pod *pod)
+{
+    const struct job_kind *kind = pod->owner_kind ? job_kind_called(pod->owner_kind) : NULL;
+    return kind && kind->custom && !pod->spec->status &&
+           !cycle_due(cycle, pod->object.created_s + unknown_job_s);
+}
+
 static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map *jobs,
                     const struct pod_owners *owners)
 {
@@ -158,6 +166,8 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
             *MEM_PUSH(cycle->misgated.items, cycle->misgated.count) = &pod->object;
         return;
     }
+    if (!job && awaits_its_job(cycle, pod))
+        return;
     bool planned = !job || job->control != CONTROL_NONE;
     struct managed_job *owner = job ? find(cycle, &job->object) : NULL;
     if (owner && owner->seen_cycle == cycle->controller->cycles) {

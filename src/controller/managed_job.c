@@ -134,8 +134,11 @@ bool managed_job_can_stop(const struct managed_job *managed)
         return false;
     if (managed->writes.pinned || job->kueues) /* it would lose its quota */
         return false;
-    /* Once a pod has succeeded, a work queue would count as complete, and a gang lack a member. */
-    bool ending = job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due;
+    /* Once a pod has succeeded, a work queue would count as complete, and a gang lack a member. One
+     * whose pod succeeded as it was stopped is past that, and must not wait as if it could not be.
+     */
+    bool ending = !job->suspended &&
+                  (job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due);
     return !ending || !(job->completions < 0 || job->gang);
 }
 

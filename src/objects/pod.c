@@ -121,6 +121,8 @@ static void read_managed(struct pod *pod, const json_t *json, const struct decod
     pod->gated = pod_has_gate(json);
     if (pod->gated && pod->job_uid)
         pod->job_name = mem_string(json_text_or_empty(owner, "name"));
+    if (pod->gated && owner)
+        pod->owner_kind = mem_string(json_text_or_empty(owner, "kind"));
     pod->other_gates = json_array_size(json_at(json, "spec.schedulingGates")) > pod->gated;
     read_decision(pod, annotations, &decoder->key);
     read_status(pod, json);
@@ -153,6 +155,7 @@ static void pod_clear(struct object *object)
     free(pod->node);
     free(pod->job_uid);
     free(pod->job_name);
+    free(pod->owner_kind);
     free(pod->unschedulable);
     free(pod->acceptance);
 }

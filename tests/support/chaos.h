@@ -1,6 +1,7 @@
 /* A whole cluster in memory and on one thread: an API server that fails on purpose, a Job
- * controller, a kube-scheduler and kubelets, around the real cache, webhooks, verbs, controller and
- * planner. Its kube-scheduler offers every node, so only andreas prevents over-commitment. */
+ * controller, training operators, a kube-scheduler and kubelets, around the real cache, webhooks,
+ * verbs, controller and planner. Its kube-scheduler offers every node, so only andreas prevents
+ * over-commitment. */
 #pragma once
 
 #include "andreas/base/rng.h"
@@ -10,6 +11,8 @@
 
 #define CHAOS_GPU "nvidia.com/gpu"
 #define CHAOS_TICK_S 5.0
+/* A TrainJob's JobSet has its name, and is stored under that with this ending. */
+#define CHAOS_OWN_JOB_SET ".jobset"
 
 enum chaos_effect {
     CHAOS_SOUND,
@@ -36,6 +39,30 @@ struct chaos_fault {
     int hits;
 };
 
+enum chaos_job_kind {
+    CHAOS_JOB,
+    CHAOS_JOB_SET,
+    CHAOS_TRAIN_JOB,
+    CHAOS_PYTORCH_JOB,
+    CHAOS_RAY_JOB,
+    CHAOS_LABELLED_PODS, /* this and the rest are gangs of gated pods, which nothing makes again */
+    CHAOS_MPI_JOB,
+    CHAOS_RAY_CLUSTER,
+    CHAOS_LEADER_WORKER_SET,
+    CHAOS_POD_GROUP,
+    CHAOS_JOB_KINDS,
+};
+
+struct chaos_job {
+    enum chaos_job_kind kind;
+    const char *namespace, *name;
+    json_t *annotations; /* may be NULL */
+    json_t *pod;
+    int pods;
+    bool gang;     /* only a Job can be none */
+    bool vanishes; /* a Job that is deleted as it ends */
+};
+
 struct chaos_late_call;
 
 struct chaos {
@@ -48,6 +75,7 @@ struct chaos {
     /* The API server. A stored object is never changed, only replaced. */
     json_t *objects[KIND_COUNT]; /* by name, and ledgers by namespace */
     json_t *events[KIND_COUNT];  /* not yet delivered: [deleted, object] */
+    json_t *runtimes;            /* of TrainJobs, by name */
     json_t *dry_run;             /* the reply to the last */
     int version;
     struct kube_api api;
@@ -92,6 +120,13 @@ void chaos_delete_pod(struct chaos *world, const char *pod);
 void chaos_evict(struct chaos *world, const char *pod);
 void chaos_answer_late_calls(struct chaos *world);
 
+/* chaos_workloads.c. Takes the job's JSON. False if it must be tried again. */
+bool chaos_submit(struct chaos *world, const struct chaos_job *job);
+
+/* chaos_operators.c. One round of the operator of the job that is stored under `key`. */
+void chaos_run_operator(struct chaos *world, const char *key, const json_t *job);
+bool chaos_has_ended(const json_t *job);
+
 /* chaos_actors.c. A node's own field "refuses" is the reason with which its kubelet refuses pods,
  * and with "barred" kube-scheduler does not offer it. A pod's "ticks" says how long it runs, and
  * with "traps" it exits with 0 when told to stop. */
@@ -104,6 +139,8 @@ void chaos_run_andreas(struct chaos *world);
 void chaos_tick(struct chaos *world);
 void chaos_fill(struct chaos *world, struct cache *cache, enum object_kind kind);
 
+/* A copy of the template, with that name and controller. */
+json_t *chaos_made_by(const json_t *owner, const json_t *template, const char *name);
 int chaos_pod_gpus(const json_t *pod);
 bool chaos_pod_is_live(const json_t *pod);
 /* The caller frees it. NULL if the object has none. */

@@ -5,6 +5,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
 #include "andreas/extender/placement.h"
+#include "andreas/jobs/job.h"
 #include "andreas/objects/pod.h"
 #include "chaos.h"
 
@@ -78,17 +79,27 @@ static struct headcount count_pods(struct chaos *world, const json_t *job)
     return count;
 }
 
+json_t *chaos_made_by(const json_t *owner, const json_t *template, const char *name)
+{
+    const char *kind = json_text_at(owner, "kind");
+    json_t *made = json_deep_copy(template);
+    json_put(made, "metadata", "name", json_string(name));
+    json_put(made, "metadata", "namespace", json_copy(json_at(owner, "metadata.namespace")));
+    json_put(made, "metadata", "ownerReferences",
+             json_pack("[{ss ss sO sO sb}]", "apiVersion",
+                       kind ? json_text_at(owner, "apiVersion") : "batch/v1", "kind",
+                       kind ? kind : "Job", "name", json_at(owner, "metadata.name"), "uid",
+                       json_at(owner, "metadata.uid"), "controller", true));
+    return made;
+}
+
 static void create_pod(struct chaos *world, const json_t *job, int index)
 {
-    const char *name = json_text_at(job, "metadata.name");
-    json_t *pod = json_deep_copy(json_at(job, "spec.template"));
+    char name[128];
+    snprintf(name, sizeof name, "%s-%d", json_text_at(job, "metadata.name"), world->version);
+    json_t *pod = chaos_made_by(job, json_at(job, "spec.template"), name);
     json_object_set_new(pod, "index", json_integer(index));
-    json_put(pod, "metadata", "name", json_sprintf("%s-%d", name, world->version));
-    json_put(pod, "metadata", "namespace", json_copy(json_at(job, "metadata.namespace")));
     json_put(pod, "metadata", "finalizers", json_pack("[s]", JOB_TRACKING_FINALIZER));
-    json_put(pod, "metadata", "ownerReferences",
-             json_pack("[{ss ss ss sO sb}]", "apiVersion", "batch/v1", "kind", "Job", "name", name,
-                       "uid", json_at(job, "metadata.uid"), "controller", true));
     if (json_at(job, "spec.completionMode"))
         json_put(pod, "metadata.annotations", "batch.kubernetes.io/job-completion-index",
                  json_sprintf("%d", index));
@@ -143,8 +154,9 @@ void chaos_run_jobs(struct chaos *world)
     json_t *jobs = json_copy(world->objects[KIND_JOB]), *job;
     const char *name;
     json_object_foreach (jobs, name, job)
-        if (!object_condition(job, "Complete") && !chaos_chance(world, world->fault_share))
-            run_job(world, name, job);
+        if (!chaos_has_ended(job) && !chaos_chance(world, world->fault_share))
+            (job_kind_of(job) && job_kind_of(job)->custom ? chaos_run_operator
+                                                          : run_job)(world, name, job);
     json_decref(jobs);
 }
 

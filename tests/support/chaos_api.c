@@ -5,6 +5,7 @@
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/jobs/job.h"
 #include "andreas/kube/late_call.h"
 #include "andreas/objects/pod.h"
 #include "chaos.h"
@@ -31,9 +32,19 @@ void chaos_break(struct chaos *world, const char *format, ...)
     va_end(args);
 }
 
-static const char *key_of(enum object_kind kind, const json_t *object)
+struct key {
+    char text[320];
+};
+
+static struct key key_of(enum object_kind kind, const json_t *object)
 {
-    return json_text_at(object, kind == KIND_LEDGER ? "metadata.namespace" : "metadata.name");
+    struct key key;
+    bool shares_name =
+        kind == KIND_JOB && text_equal(json_text_at(object_controller(object), "kind"), "TrainJob");
+    snprintf(key.text, sizeof key.text, "%s%s",
+             json_text_at(object, kind == KIND_LEDGER ? "metadata.namespace" : "metadata.name"),
+             shares_name ? CHAOS_OWN_JOB_SET : "");
+    return key;
 }
 
 static json_t *store(struct chaos *world, enum object_kind kind, json_t *object)
@@ -41,11 +52,21 @@ static json_t *store(struct chaos *world, enum object_kind kind, json_t *object)
     json_t *stamp =
         json_pack("{s{so}}", "metadata", "resourceVersion", json_sprintf("%d", ++world->version));
     json_t *stored = merge_patch(object, stamp);
-    json_object_set_new(world->objects[kind], key_of(kind, stored), stored);
+    json_object_set_new(world->objects[kind], key_of(kind, stored).text, stored);
     json_array_append_new(world->events[kind], json_pack("[bO]", false, stored));
     json_decref(stamp);
     json_decref(object);
     return stored;
+}
+
+static enum status find_runtime(void *context, const struct kube_call *call, json_t **reply,
+                                struct error *err)
+{
+    const struct chaos *world = context;
+    *reply = strstr(call->path, "trainingruntimes/")
+                 ? json_incref(json_object_get(world->runtimes, strrchr(call->path, '/') + 1))
+                 : NULL;
+    return *reply ? STATUS_OK : error_set(err, STATUS_NOT_FOUND, "%s", call->path);
 }
 
 /* Takes the object, and returns it as admitted, or NULL. */
@@ -60,8 +81,10 @@ static json_t *admit(struct chaos *world, enum object_kind kind, json_t *object,
         .object = json_deep_copy(object), .old = old, .user = world->user, .now_s = world->now_s};
     json_decref(object);
     struct error err;
-    if (reached && (kind == KIND_JOB ? admission_job : admission_pod)(
-                       &(struct admission){.cache = world->cache}, &request, &err) == STATUS_OK)
+    struct admission admission = {.cache = world->cache,
+                                  .api = &(struct kube_api){find_runtime, world}};
+    if (reached &&
+        (kind == KIND_JOB ? admission_job : admission_pod)(&admission, &request, &err) == STATUS_OK)
         return request.object;
     json_decref(request.object);
     return NULL;
@@ -93,7 +116,7 @@ void chaos_remove(struct chaos *world, enum object_kind kind, const char *name)
 {
     json_t *last = json_object_get(world->objects[kind], name);
     json_array_append_new(world->events[kind], json_pack("[bO]", true, last));
-    json_object_del(world->objects[kind], key_of(kind, last));
+    json_object_del(world->objects[kind], key_of(kind, last).text);
 }
 
 void chaos_delete_pod(struct chaos *world, const char *name)
@@ -153,7 +176,7 @@ static enum status serve(struct chaos *world, const struct kube_call *call, json
     sscanf(strstr(call->path, "/namespaces/"), "/namespaces/%63[^/]/%31[^/]/%63[^/?]/%15[a-z]",
            namespace, resource, object, part);
     enum object_kind kind = text_equal(resource, "pods")         ? KIND_POD
-                            : text_equal(resource, "jobs")       ? KIND_JOB
+                            : job_kind_called(resource)          ? KIND_JOB
                             : text_equal(resource, "configmaps") ? KIND_LEDGER
                                                                  : KIND_PROFILE;
     const char *name = kind == KIND_LEDGER ? namespace : object;
@@ -165,6 +188,8 @@ static enum status serve(struct chaos *world, const struct kube_call *call, json
     }
     if (!old)
         return STATUS_NOT_FOUND;
+    if (kind == KIND_JOB && job_kind_of(old) && job_kind_of(old) != job_kind_called(resource))
+        chaos_break(world, "%s was called for a %s", call->path, job_kind_of(old)->kind);
     if (strstr(call->path, "dryRun") && call->body) {
         json_decref(world->dry_run);
         *reply = world->dry_run = merge_patch(old, call->body);
@@ -312,6 +337,7 @@ void chaos_init(struct chaos *world, uint64_t seed, struct config *config)
     *world = (struct chaos){.rng = {seed},
                             .now_s = 1.8e9,
                             .version = 1,
+                            .runtimes = json_object(),
                             .api = {call_api, world},
                             .config = config,
                             .stats = stats_new(),
@@ -332,6 +358,7 @@ void chaos_clear(struct chaos *world)
     for (size_t i = 0; i < world->late_call_count; i++)
         late_call_clear(&world->late_calls[i]);
     free(world->late_calls);
+    json_decref(world->runtimes);
     json_decref(world->dry_run);
     stats_free(world->stats);
     team_stats_free(world->team_stats);

@@ -41,7 +41,8 @@ static struct config *configure(struct run *run, uint64_t seed)
     for (int team = 0, left = NODES * NODE_GPUS; team < TEAMS; team++)
         left -= run->guaranteed[team] = (int)rng_below(&rng, (size_t)MIN(left, 4) + 1);
     char *text =
-        mem_printf("jobs: {startTimeout: 20s, stopTimeout: 10s, minRunTime: 10s, restartTime: 1s}\n"
+        mem_printf("gpuTypes: [{name: V100, baseWatts: 0}]\n" /* so no job waits to share a node */
+                   "jobs: {startTimeout: 20s, stopTimeout: 10s, minRunTime: 10s, restartTime: 1s}\n"
                    "planner: {policy: %s, maxSteps: 300, interval: 20s}\nfairness: {halfLife: %s}\n"
                    "teams: [{name: t0, guaranteed: {V100: %d}, weight: %d}, {name: up},\n"
                    "  {name: t1, parent: up, guaranteed: {V100: %d}}, {name: t2, %s guaranteed: "

@@ -7,11 +7,12 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/log.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/cache/assume.h"
 #include "andreas/objects/ledger.h"
 #include "andreas/objects/pod.h"
-#include "support/chaos.h"
+#include "support/chaos_cloud.h"
 #include "support/objects.h"
 
 enum {
@@ -33,16 +34,30 @@ static const char configuration[] =
     "jobs: {startTimeout: 20s, stopTimeout: 10s, minRunTime: 5s, restartTime: 1s, heartbeat: 15s}\n"
     "planner: {maxSteps: 300, starvationTime: 2m}\n";
 
-/* What the test itself has seen of one Job, or of the group of bare pods. */
+/* The namespace `guest` borrows from `team`. */
+static const char teams[] = "teams: [{name: team, guaranteed: {V100: 2}}, {name: guest}]\n";
+
+/* A run has any set of these. */
+enum {
+    WITH_TEAMS = 1,
+    WITH_RENT = 2,
+    VARIANTS = 4,
+};
+
+/* What the test itself has seen of one job. */
 struct witness {
+    enum chaos_job_kind kind;
+    const char *namespace;
     char name[16];
     int arrival, gang;
     bool is_group, checkpoints, vanishes, created, evicted;
+    bool by_pods; /* it began while andreas was away, so only its pods are planned */
     int half_started, idle_ticks;
 };
 
 struct run {
     struct chaos world;
+    struct chaos_cloud cloud;
     struct witness jobs[JOBS];
     int tick;
     bool faulty;
@@ -58,21 +73,6 @@ static json_t *node_named(const char *name, const char *product)
                      json_sprintf("%d", NODE_GPUS), "cpu", "8", "memory", "8Gi");
 }
 
-static void submit_group(struct chaos *world, struct witness *job, json_t *pod)
-{
-    json_put(pod, "metadata", "namespace", json_string("team"));
-    json_put(pod, "metadata.labels", "scheduling.x-k8s.io/pod-group", json_string(job->name));
-    json_put(pod, "metadata.annotations", "andreas.io/group-size", json_sprintf("%d", job->gang));
-    double fault_share = world->fault_share;
-    world->fault_share = 0;
-    for (int i = 0; i < job->gang; i++) {
-        json_put(pod, "metadata", "name", json_sprintf("%s-%d", job->name, i));
-        job->created = chaos_create(world, KIND_POD, json_deep_copy(pod));
-    }
-    world->fault_share = fault_share;
-    json_decref(pod);
-}
-
 static void submit(struct chaos *world, struct witness *job)
 {
     int ticks = 1 + (int)rng_below(&world->rng, 6),
@@ -81,26 +81,19 @@ static void submit(struct chaos *world, struct witness *job)
         "{si sb s{ss ss s[{so s{s{so}}}]}}", "ticks", ticks, "traps", chaos_chance(world, 0.5),
         "spec", "restartPolicy", "Never", "schedulerName", "andreas", "containers", "image",
         json_sprintf("%s", job->name), "resources", "limits", CHAOS_GPU, json_sprintf("%d", gpus));
-    if (job->is_group) {
-        submit_group(world, job, pod);
-        return;
-    }
     bool urgent = chaos_chance(world, 0.5);
-    json_t *annotations = json_pack(
-        "{so ss ss ss* ss*}", "andreas.io/runtime", json_sprintf("%ds", urgent ? 5 * ticks : 600),
-        "andreas.io/deadline", urgent ? "30s" : "10h", "andreas.io/late-cost", "100",
-        "andreas.io/checkpoint-interval", job->checkpoints ? "5s" : NULL, "andreas.io/gpus",
-        chaos_chance(world, 0.5) ? "1,2" : NULL);
+    json_t *annotations =
+        job->is_group
+            ? NULL
+            : json_pack("{so ss ss ss* ss*}", "andreas.io/runtime",
+                        json_sprintf("%ds", urgent ? 5 * ticks : 600), "andreas.io/deadline",
+                        urgent ? "30s" : "10h", "andreas.io/late-cost", "100",
+                        "andreas.io/checkpoint-interval", job->checkpoints ? "5s" : NULL,
+                        "andreas.io/gpus", chaos_chance(world, 0.5) ? "1,2" : NULL);
     int pods = job->gang ? job->gang : 1 + (int)rng_below(&world->rng, 4) / 3;
-    json_t *spec =
-        json_pack("{sb si si ss* so}", "suspend", false, "parallelism", pods, "completions", pods,
-                  "completionMode", job->gang ? "Indexed" : NULL, "template", pod);
-    if (job->vanishes)
-        json_object_set_new(spec, "ttlSecondsAfterFinished", json_integer(0));
     job->created =
-        chaos_create(world, KIND_JOB,
-                     json_pack("{s{ss ss so} so}", "metadata", "name", job->name, "namespace",
-                               "team", "annotations", annotations, "spec", spec));
+        chaos_submit(world, &(struct chaos_job){job->kind, job->namespace, job->name, annotations,
+                                                pod, pods, job->gang, job->vanishes});
 }
 
 /* They are pressing, so the plan favours them. Those that are to be unstoppable are not. */
@@ -276,6 +269,9 @@ static bool check_job(struct run *run, struct witness *job)
 
     const json_t *object = json_object_get(world->objects[KIND_JOB], job->name);
     struct job_status *status = chaos_status(world, KIND_JOB, job->name);
+    job->by_pods |= job->kind != CHAOS_JOB && !status && pods.placed;
+    if (job->by_pods && !status)
+        return chaos_has_ended(object);
     double age_s = world->now_s - json_time_at(object, "metadata.creationTimestamp", 0);
     if (status && status->accounts.run_s > age_s + 1)
         chaos_break(world, "%s is charged for longer than it has existed", job->name);
@@ -286,11 +282,23 @@ static bool check_job(struct run *run, struct witness *job)
         chaos_break(world, "%s has no checkpoints, yet was stopped", job->name);
     if (!run->faulty && (json_int_at(object, "status.failed", 0) || world->false_successes))
         chaos_break(world, "an eviction was counted by its Job");
-    if (object && pods.succeeded < json_int_at(object, "spec.completions", 1))
+    if (object && pods.succeeded < json_int_at(object, "spec.completions", job->gang))
         check_wait(run, job, status);
     bool over = job->created && (!object || (status && status->booked));
     job_status_free(status);
     return over;
+}
+
+static void add_ledger(const struct chaos *world, const char *namespace, struct ledger_day *sum)
+{
+    struct ledger *ledger =
+        ledger_decode(json_object_get(world->objects[KIND_LEDGER], namespace), &world->key);
+    for (size_t i = 0; i < ledger->day_count; i++) {
+        sum->succeeded += ledger->days[i].succeeded;
+        sum->kwh += ledger->days[i].kwh;
+        sum->rent += ledger->days[i].rent;
+    }
+    object_drop(ledger);
 }
 
 /* The ledger holds each job once, with the figures of its status, and the counters hold no more. A
@@ -298,21 +306,18 @@ static bool check_job(struct run *run, struct witness *job)
 static void check_ledger(struct run *run)
 {
     struct chaos *world = &run->world;
-    struct ledger *ledger =
-        ledger_decode(json_object_get(world->objects[KIND_LEDGER], "team"), &world->key);
-    double succeeded = 0, kwh = 0, least = 0, most = 0;
-    for (size_t i = 0; i < ledger->day_count; i++) {
-        succeeded += ledger->days[i].succeeded;
-        kwh += ledger->days[i].kwh;
-    }
+    struct ledger_day sum = {0};
+    add_ledger(world, "team", &sum);
+    add_ledger(world, "guest", &sum);
+    double succeeded = sum.succeeded, kwh = sum.kwh, least = 0, most = 0;
     /* The counters also hold the jobs that could be started but not stopped. */
     int others = world->faults[0].writes == CHAOS_STOPS ? run->broken_jobs : 0;
     bool lossless = !others, on_jobs = true;
     double jobs_kwh = 0;
     for (const struct witness *job = run->jobs; job < run->jobs + JOBS; job++) {
-        bool losable = job->is_group || (job->vanishes && run->faulty);
+        bool losable = job->is_group || job->by_pods || (job->vanishes && run->faulty);
         least += !losable;
-        most += job->is_group ? job->gang : 1;
+        most += job->is_group || job->by_pods ? job->gang : 1;
         lossless &= !losable;
         struct job_status *status = chaos_status(world, KIND_JOB, job->name);
         on_jobs &= status != NULL;
@@ -329,7 +334,8 @@ static void check_ledger(struct run *run)
         chaos_break(world, "%g kWh are counted, and %g in the ledger", counted_kwh, kwh);
     if (on_jobs && fabs(jobs_kwh - kwh) > JOBS * 1e-6) /* stored to six decimals */
         chaos_break(world, "%g kWh are on the Jobs, and %g in the ledger", jobs_kwh, kwh);
-    object_drop(ledger);
+    if (sum.rent > run->cloud.bill + 1e-5)
+        chaos_break(world, "the jobs pay %g of a bill of %g", sum.rent, run->cloud.bill);
 }
 
 static bool has_unsure_pods(struct chaos *world)
@@ -377,6 +383,7 @@ static bool tick(struct run *run)
     if (run->tick == FAULTY_TICKS)
         world->fault_share = 0;
     disturb_nodes(run);
+    chaos_cloud_run(&run->cloud, world);
     evict_at_random(run);
     if (run->tick == ARRIVAL_TICKS / 4)
         submit_broken(run);
@@ -433,10 +440,15 @@ static void set_up(struct run *run, uint64_t seed, struct config *config)
         struct witness *job = &run->jobs[i];
         snprintf(job->name, sizeof job->name, "job%d", i);
         job->arrival = (int)rng_below(&world->rng, ARRIVAL_TICKS);
-        job->gang = chaos_chance(world, 0.3) ? 2 : 0;
-        job->is_group = job->gang && chaos_chance(world, 0.3);
+        job->gang = chaos_chance(world, 0.45) ? 2 : 0;
+        job->kind = job->gang && chaos_chance(world, 0.6)
+                        ? 1 + rng_below(&world->rng, CHAOS_JOB_KINDS - 1)
+                        : CHAOS_JOB;
+        job->is_group = job->kind >= CHAOS_LABELLED_PODS;
         job->checkpoints = chaos_chance(world, 0.6);
-        job->vanishes = chaos_chance(world, 0.1);
+        bool may_borrow = seed % VARIANTS & WITH_TEAMS && job->checkpoints && !job->is_group;
+        job->namespace = may_borrow && chaos_chance(world, 0.7) ? "guest" : "team";
+        job->vanishes = job->kind == CHAOS_JOB && chaos_chance(world, 0.1);
     }
 }
 
@@ -446,19 +458,29 @@ static uint64_t setting(const char *name, uint64_t fallback)
     return text ? strtoull(text, NULL, 10) : fallback;
 }
 
+static struct config *configure(int variant)
+{
+    char *text = mem_printf("%s%s%s", configuration, variant & WITH_TEAMS ? teams : "",
+                            variant & WITH_RENT ? chaos_cloud_pools : "");
+    struct config *config = (struct config *)decoder_for(text).config;
+    free(text);
+    return config;
+}
+
 static void invariants_hold_under_faults(void **state)
 {
     (void)state;
-    struct config *config;
-    struct error err;
+    struct config *configs[VARIANTS];
     log_set_level(setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
-    assert_ok(config_parse("chaos", configuration, strlen(configuration), &config, &err), &err);
+    for (int variant = 0; variant < VARIANTS; variant++)
+        configs[variant] = configure(variant);
     uint64_t first = setting("CHAOS_FIRST", 1), seeds = setting("CHAOS_SEEDS", 300);
     long failures = 0, restarts = 0, preemptions = 0, time_outs = 0, lasting = 0, evictions = 0;
+    long rentals = 0, notices = 0;
     for (uint64_t seed = first; seed < first + seeds && failures < 10; seed++) {
         struct run run;
         struct chaos *world = &run.world;
-        set_up(&run, seed, config);
+        set_up(&run, seed, configs[seed % VARIANTS]);
         while (!tick(&run) && !*world->broken)
             if (++run.tick == LAST_TICK)
                 chaos_break(world, "a job is stranded");
@@ -484,14 +506,19 @@ static void invariants_hold_under_faults(void **state)
         time_outs += (long)chaos_metric(world, "andreas_start_timeouts_total");
         lasting += world->faults[0].hits;
         evictions += run.evictions;
+        rentals += run.cloud.rentals;
+        notices += run.cloud.interruptions;
         chaos_clear(world);
     }
-    config_drop(config);
+    for (int variant = 0; variant < VARIANTS; variant++)
+        config_drop(configs[variant]);
     print_message("%llu seeds: %ld restarts, %ld preemptions, %ld starts timed out, %ld writes of "
-                  "broken jobs, %ld evictions\n",
-                  (unsigned long long)seeds, restarts, preemptions, time_outs, lasting, evictions);
+                  "broken jobs, %ld evictions, %ld nodes rented, %ld taken back\n",
+                  (unsigned long long)seeds, restarts, preemptions, time_outs, lasting, evictions,
+                  rentals, notices);
     assert_int_equal(failures, 0);
-    assert_true(seeds < 100 || (restarts && preemptions && time_outs && lasting && evictions));
+    assert_true(seeds < 100 ||
+                (restarts && preemptions && time_outs && lasting && evictions && notices));
 }
 
 int main(void)

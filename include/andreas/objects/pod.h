@@ -28,6 +28,7 @@ struct pod {
     struct job_spec *spec;
     char *job_uid;             /* of the job whose decision it has, else of its Job, or NULL */
     char *job_name;            /* likewise, but only while it is gated */
+    char *owner_kind;          /* of its controller, while it is gated; or NULL */
     int index;                 /* its completion index, or -1 */
     struct decision *decision; /* NULL unless it is signed; kept only until it is bound */
     int attempt;               /* of that decision, or 0 */
