@@ -23,20 +23,39 @@ bool teams_name_type(const struct inventory *inventory, size_t type, const char 
     return gpu_type_is_called(inventory->types[type].hardware.type, name);
 }
 
+/* 0 unless it has that name, and is all rented or not as asked. */
+static int64_t size_of(const struct inventory *inventory, size_t type, const char *name,
+                       bool rented)
+{
+    const struct inventory_type *own = &inventory->types[type];
+    return teams_name_type(inventory, type, name) &&
+                   rented == (own->rent_per_gpu_s > 0 && !own->owned_gpus)
+               ? MAX(own->gpus, 1)
+               : 0;
+}
+
+static int64_t size_of_all(const struct inventory *inventory, const char *name, bool rented)
+{
+    int64_t all = 0;
+    for (size_t type = 0; type < inventory->type_count; type++)
+        all += size_of(inventory, type, name, rented);
+    return all;
+}
+
 /* A name such as A100 may stand for several of the cluster's types, which then count by their size.
- * Adds to `gpus`, by type. */
+ * Rented ones get only what the owned ones cannot hold. Adds to `gpus`, by type. */
 static void spread(const struct inventory *inventory, struct config_gpu_count count, int64_t *gpus)
 {
-    int64_t all = 0, before = 0;
-    for (size_t type = 0; type < inventory->type_count; type++)
-        all +=
-            teams_name_type(inventory, type, count.type) ? MAX(inventory->types[type].gpus, 1) : 0;
-    for (size_t type = 0; type < inventory->type_count && all; type++) {
-        int64_t after = before + (teams_name_type(inventory, type, count.type)
-                                      ? MAX(inventory->types[type].gpus, 1)
-                                      : 0);
-        gpus[type] += count.gpus * after / all - count.gpus * before / all;
-        before = after;
+    const int64_t sizes[] = {size_of_all(inventory, count.type, false),
+                             size_of_all(inventory, count.type, true)};
+    int64_t owned = sizes[1] ? MIN(count.gpus, sizes[0]) : count.gpus;
+    for (int rented = 0; rented < 2; rented++) {
+        int64_t part = rented ? count.gpus - owned : owned, before = 0;
+        for (size_t type = 0; type < inventory->type_count && sizes[rented]; type++) {
+            int64_t after = before + size_of(inventory, type, count.type, rented);
+            gpus[type] += part * after / sizes[rented] - part * before / sizes[rented];
+            before = after;
+        }
     }
 }
 

@@ -47,6 +47,22 @@ static void remove_job(const char *name)
     chaos_remove(&cluster, KIND_JOB, name);
 }
 
+static void a_guarantee_is_taken_back_in_owned_gpus_rather_than_rented(void **state)
+{
+    (void)state;
+    cluster_begin(TEAMS "scalingPools: [{name: cloud, nodeSelector: {pool: cloud}, gpuType: V100, "
+                        "gpusPerNode: 4, maxNodes: 8, startupTime: 1m, pricePerHour: 100000}]");
+    cluster_add_node("a", "Tesla-V100", 4, "");
+    add_jobs("hog", "h", 4, HOG);
+    cluster_pass(6);
+    assert_int_equal(running("h"), 4);
+    add_jobs("nlp-a", "n", 3, PATIENT);
+    cluster_pass(12);
+    assert_int_equal(running("n"), 3);
+    assert_near(chaos_metric(&cluster, "andreas_team_guaranteed_gpus" NLP), 3, 0);
+    cluster_end();
+}
+
 static void a_second_namespace_gets_half_unless_fairness_is_off(void **state)
 {
     (void)state;
@@ -236,6 +252,7 @@ static void a_reservation_is_for_its_team_and_the_jobs_that_name_it(void **state
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_guarantee_is_taken_back_in_owned_gpus_rather_than_rented),
         cmocka_unit_test(a_second_namespace_gets_half_unless_fairness_is_off),
         cmocka_unit_test(a_team_is_measured_against_its_guarantee),
         cmocka_unit_test(guarantees_shrink_with_a_warning_and_what_is_owed_shows),

@@ -283,6 +283,26 @@ static bool settle_growth(struct settlement *settlement, size_t job, size_t coun
     return false;
 }
 
+/* How many of its options come before one that would only add rent. */
+static size_t count_needed(const struct demand_option *options, size_t count)
+{
+    size_t owned = 0;
+    while (owned < count && !options[owned].late && !options[owned].rents)
+        owned++;
+    return owned && owned < count && !options[owned].late ? owned : count;
+}
+
+/* The policy may well have it wait instead, so it gets no turn with which to book owned GPUs. */
+static bool grant_rented(struct settlement *settlement, size_t job, size_t first, size_t count)
+{
+    for (size_t i = first; i < count && !settlement->options[i].late; i++)
+        if (grant_free(settlement, job, settlement->options[i].config)) {
+            settlement->claims[job].turn = 0;
+            return true;
+        }
+    return false;
+}
+
 /* Returns whether the claim is met. */
 static bool settle(struct settlement *settlement, size_t job)
 {
@@ -296,8 +316,13 @@ static bool settle(struct settlement *settlement, size_t job)
     if (draft->jobs[job].status.nodes)
         return !snapshot_movable(&draft->jobs[job], draft->now_s) ||
                settle_growth(settlement, job, count);
-    return grant(settlement, job, count) ||
-           (!settlement->borrowing && promise(settlement, job, count));
+    size_t needed = count_needed(settlement->options, count);
+    if (grant(settlement, job, needed))
+        return true;
+    if (!settlement->borrowing)
+        return promise(settlement, job, needed);
+    return settlement->claims[job].outcome == CLAIM_DENIED &&
+           grant_rented(settlement, job, needed, count);
 }
 
 static void take_running(struct settlement *settlement)

@@ -15,6 +15,8 @@ static int compare_options(const void *left, const void *right)
     const struct demand_option *a = left, *b = right;
     if (a->late != b->late)
         return a->late - b->late;
+    if (!a->late && a->rents != b->rents)
+        return a->rents - b->rents;
     if (!a->late && a->gpus != b->gpus)
         return a->gpus - b->gpus;
     if (a->left_s != b->left_s)
@@ -31,8 +33,12 @@ static bool option_of(const struct demands *demands, size_t j, size_t c, struct 
     const struct snapshot_config *config = &job->spec.configs[c];
     double left_s = demands->jobs[j].work * config->run.median_s + draft->snap.start_delay_s +
                     job->status.has_run * job->spec.restart_s;
-    *out = (struct demand_option){c, config->type, snapshot_gpus_of(config, config->type), left_s,
-                                  draft->now_s + left_s > job->spec.deadline_s};
+    *out = (struct demand_option){c,
+                                  config->type,
+                                  snapshot_gpus_of(config, config->type),
+                                  left_s,
+                                  draft->now_s + left_s > job->spec.deadline_s,
+                                  !demands->owned[config->type]};
     if (config->pod_sets->requests.gpus > demands->largest_node[config->type] ||
         !snapshot_quotas_admit(&draft->snap, job, config))
         return false;
@@ -102,10 +108,12 @@ void demands_init(struct demands *demands, const struct draft *draft,
     const struct snapshot *snap = &draft->snap;
     *demands = (struct demands){.draft = draft,
                                 .jobs = MEM_NEW(struct job_demand, snap->job_count),
-                                .largest_node = MEM_NEW(int, snap->type_count)};
+                                .largest_node = MEM_NEW(int, snap->type_count),
+                                .owned = MEM_NEW(bool, snap->type_count)};
     for (size_t n = 0; n < snap->node_count; n++) {
         int *largest = &demands->largest_node[snap->nodes[n].spec.type];
         *largest = MAX(*largest, snap->nodes[n].spec.gpus);
+        demands->owned[snap->nodes[n].spec.type] |= snap->nodes[n].spec.rent_per_hour <= 0;
     }
     for (size_t j = 0; j < snap->job_count; j++) {
         demands->most_options = MAX(demands->most_options, snap->jobs[j].spec.config_count);
@@ -117,6 +125,7 @@ void demands_clear(struct demands *demands)
 {
     free(demands->jobs);
     free(demands->largest_node);
+    free(demands->owned);
 }
 
 static void raise_to(int *gpus, const struct snapshot_config *config)

@@ -9,6 +9,7 @@ struct demand_option {
     int type, gpus;
     double left_s;
     bool late;
+    bool rents; /* no node of its type is owned */
 };
 
 struct job_demand {
@@ -23,6 +24,7 @@ struct demands {
     const struct draft *draft;
     struct job_demand *jobs;
     int *largest_node; /* by type */
+    bool *owned;       /* likewise */
     size_t most_options;
 };
 
@@ -30,8 +32,8 @@ void demands_init(struct demands *demands, const struct draft *draft,
                   const struct team_memory *memory);
 void demands_clear(struct demands *demands);
 
-/* Writes up to most_options, and returns their number. Those that meet the deadline come first, by
- * the fewest GPUs; then the others, by speed. */
+/* Writes up to most_options, and returns their number. Those that meet the deadline come first,
+ * owned before rented and then by the fewest GPUs; then the others, by speed. */
 size_t demand_options(const struct demands *demands, size_t job, struct demand_option *out);
 
 /* Writes by type the GPUs that the job holds or wants. One that waits wants them of each type that
