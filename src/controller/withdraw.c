@@ -29,7 +29,8 @@ void withdraw(struct cycle *cycle, struct managed_job *managed, enum job_event e
     note_interruption(cycle, status);
     if (status->running_s)
         accounts_lose_work(cycle, managed);
-    cycle_apply(cycle, managed, event);
+    bool never_ran = event == EVENT_PREEMPTED && !status->running_s;
+    cycle_apply(cycle, managed, never_ran ? EVENT_WITHDRAWN : event);
     if (!has_pods)
         cycle_apply(cycle, managed, EVENT_PODS_GONE);
     names_clear(&status->nodes);

@@ -343,6 +343,8 @@ static void explain_job(struct explainer *explainer, struct schedule_job *job,
     schedule_withdraw(schedule, job);
     if (!request->no_outlooks)
         out->chosen = explain_outlook(schedule, job, &chosen);
+    if (out->nodes) /* it runs now, also if its end is unknown */
+        out->chosen.config = chosen.runs[0].assignment.config;
     if (!has_reason) {
         now = best_start_now(explainer, job);
         out->reason = job->reason = reason_to_wait(explainer, job, &now);
