@@ -138,8 +138,8 @@ bool managed_job_can_stop(const struct managed_job *managed)
      * whose pod succeeded as it was stopped is past that, and must not wait as if it could not be.
      */
     bool stopped = job->suspended && !managed->status.released;
-    bool ending = !stopped &&
-                  (job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due);
+    bool ending =
+        !stopped && (job->succeeded_pods || managed->pods.succeeded || managed->pods.succeeded_due);
     return !ending || !(job->completions < 0 || job->gang);
 }
 
