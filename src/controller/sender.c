@@ -130,3 +130,10 @@ bool sender_awaits(const struct cycle *cycle, const char *key)
     const struct write_record *record = write_records_find(&cycle->controller->writes, key);
     return record && record->late;
 }
+
+enum status sender_delete(const struct kube_api *api, const struct kube_ref *ref, const json_t *uid,
+                          json_t **reply, struct error *err)
+{
+    (void)reply;
+    return kube_delete(api, ref, json_string_value(uid), err);
+}

@@ -14,6 +14,10 @@ struct write_request {
     const json_t *body;
 };
 
+/* A method whose body is the UID of the object. */
+enum status sender_delete(const struct kube_api *api, const struct kube_ref *ref, const json_t *uid,
+                          json_t **reply, struct error *err);
+
 /* Takes in the answers that came late. Before a cycle takes its view. */
 void sender_collect(struct controller *controller, double now_s);
 

@@ -39,18 +39,11 @@ bool sweep_write_is_due(const struct managed_job *managed)
     return managed->sweep.narrowed || sweep_write_parallelism(managed);
 }
 
-static enum status delete_pod(const struct kube_api *api, const struct kube_ref *ref,
-                              const json_t *uid, json_t **reply, struct error *err)
-{
-    (void)reply;
-    return kube_delete(api, ref, json_string_value(uid), err);
-}
-
 /* Takes the body. */
 static bool send_to_pod(struct cycle *cycle, const struct object *pod, bool deletes, json_t *body)
 {
     struct write_request request = {write_target_of(pod), WRITE_STOP,
-                                    deletes ? delete_pod : kube_patch_strategic,
+                                    deletes ? sender_delete : kube_patch_strategic,
                                     watch_ref(KIND_POD, pod), body};
     json_t *reply = NULL;
     bool sent = sender_may_send(cycle, request.target, WRITE_STOP) &&

@@ -125,20 +125,13 @@ static bool send_status(struct cycle *cycle, struct managed_job *managed,
            sender_awaits(cycle, managed->job->object.uid);
 }
 
-static enum status delete_by_uid(const struct kube_api *api, const struct kube_ref *ref,
-                                 const json_t *uid, json_t **reply, struct error *err)
-{
-    (void)reply;
-    return kube_delete(api, ref, json_string_value(uid), err);
-}
-
 static void remove_object(struct cycle *cycle, struct managed_job *managed)
 {
     const struct object *object = &managed->job->object;
     if (!cycle_due(cycle, managed->removed_s + 1)) /* the watch has yet to show it */
         return;
     json_t *uid = json_string(object->uid), *reply;
-    struct write_request request = {write_target_of(object), WRITE_STOP, delete_by_uid,
+    struct write_request request = {write_target_of(object), WRITE_STOP, sender_delete,
                                     watch_job_ref(managed->job), uid};
     if (sender_send(cycle, &request, &reply, &(struct error){0}) == STATUS_OK ||
         sender_awaits(cycle, object->uid))

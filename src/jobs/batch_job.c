@@ -9,10 +9,7 @@
 #include "andreas/base/text.h"
 #include "andreas/objects/resource_claim.h"
 #include "kinds.h"
-
-enum {
-    MAX_PODS = 100000
-};
+#include "role.h"
 
 struct batch_job {
     struct job job;
@@ -61,7 +58,7 @@ static int count_indexes(const char *text)
         long first = strtol(text, &end, 10);
         count += (*end == '-' ? strtol(end + 1, &end, 10) : first) - first + 1;
     }
-    return (int)MAX(MIN(count, MAX_PODS), 0);
+    return (int)MAX(MIN(count, MAX_ROLE_PODS), 0);
 }
 
 /* Its successPolicy cannot be edited, and must name no more pods than there are. */
@@ -76,7 +73,8 @@ static int least_completions(const json_t *json)
         while (last > indexes && !strchr(",-", last[-1]))
             last--;
         long highest = *last ? strtol(last, NULL, 10) : -1;
-        least = MAX(least, MAX(MIN(highest, MAX_PODS) + 1, json_int_at(rule, "succeededCount", 0)));
+        least = MAX(least,
+                    MAX(MIN(highest, MAX_ROLE_PODS) + 1, json_int_at(rule, "succeededCount", 0)));
     }
     return (int)least;
 }
@@ -92,7 +90,7 @@ static bool is_gang(const json_t *json, const struct job_annotations *annotation
 static void read_pods(struct batch_job *batch, const json_t *json)
 {
     struct job *job = &batch->job;
-    int parallelism = MIN(json_int_at(json, "spec.parallelism", 1), MAX_PODS);
+    int parallelism = MIN(json_int_at(json, "spec.parallelism", 1), MAX_ROLE_PODS);
     int declared = job_own_pods(job->status, parallelism);
     batch->pod_set = (struct pod_set){.name = "main",
                                       .requests = &batch->requests,
@@ -208,12 +206,6 @@ static void run(const struct job *job, const struct job_start *start, struct job
         resize(job, start->pods, writes);
 }
 
-static void expire(const struct job *job, struct job_writes *writes)
-{
-    (void)job;
-    job_writes_put(writes, "spec", "activeDeadlineSeconds", json_integer(1));
-}
-
 /* A gang keeps the size that it runs in, or in which some of it has succeeded. */
 static void restore_size(const json_t *json, struct job_writes *writes)
 {
@@ -265,6 +257,6 @@ const struct job_kind batch_job_kind = {
     .suspend = suspend,
     .run = run,
     .resize = resize,
-    .expire = expire,
+    .expire = job_expire_by_deadline,
     .restore = restore,
 };

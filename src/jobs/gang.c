@@ -9,10 +9,7 @@
 #include "andreas/base/text.h"
 #include "andreas/objects/opt_in.h"
 #include "andreas/objects/resource_claim.h"
-
-enum {
-    MAX_PODS = 100000
-};
+#include "role.h"
 
 struct reading {
     struct pod_gang *gang;
@@ -23,8 +20,8 @@ struct reading {
 static void add_role(struct pod_gang *gang, const char *name, long long least, bool later, int gpus)
 {
     if (gang->role_count < MAX_ROLES)
-        *MEM_PUSH(gang->roles, gang->role_count) =
-            (struct gang_role){mem_string(name), (int)MAX(MIN(least, MAX_PODS), 0), later, gpus};
+        *MEM_PUSH(gang->roles, gang->role_count) = (struct gang_role){
+            mem_string(name), (int)MAX(MIN(least, MAX_ROLE_PODS), 0), later, gpus};
 }
 
 /* Only pods with GPUs are gated, and only andreas's are seen. One of the default scheduler may be
@@ -47,7 +44,7 @@ static void read_mpi_job(const struct reading *reading)
     const json_t *json = reading->json, *spec = json_at(json, "spec");
     struct job *job = &reading->gang->job;
     long long workers = json_int_at(spec, "mpiReplicaSpecs.Worker.replicas", 0);
-    long long stated = json_int_at(spec, "runPolicy.schedulingPolicy.minAvailable", MAX_PODS);
+    long long stated = json_int_at(spec, "runPolicy.schedulingPolicy.minAvailable", MAX_ROLE_PODS);
     add_template(reading, ROLE_WORKER, json_at(spec, "mpiReplicaSpecs.Worker.template"),
                  MIN(workers, stated - 1), false);
     add_template(reading, ROLE_LEADER, json_at(spec, "mpiReplicaSpecs.Launcher.template"), 1,
@@ -64,7 +61,7 @@ static long long least_ray_workers(const json_t *group, bool autoscales)
 {
     int least = json_int_at(group, "minReplicas", 0);
     int wanted =
-        MIN(json_int_at(group, "replicas", 0), json_int_at(group, "maxReplicas", MAX_PODS));
+        MIN(json_int_at(group, "replicas", 0), json_int_at(group, "maxReplicas", MAX_ROLE_PODS));
     return json_true_at(group, "suspend") ? 0
                                           : (long long)(autoscales ? least : MAX(wanted, least)) *
                                                 json_int_at(group, "numOfHosts", 1);

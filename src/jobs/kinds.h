@@ -16,6 +16,13 @@ static inline int job_own_pods(const struct job_status *status, int pods)
     return chosen ? status->declared_pods : pods;
 }
 
+/* The `expire` of a Job or a pod. */
+static inline void job_expire_by_deadline(const struct job *job, struct job_writes *writes)
+{
+    (void)job;
+    job_writes_put(writes, "spec", "activeDeadlineSeconds", json_integer(1));
+}
+
 /* pod_group.c: job_of() for a pod, and the owner that it was given. */
 struct job *pod_group_member(const struct pod *pod, const struct job *owner,
                              const struct job *last);

@@ -140,12 +140,6 @@ static void run(const struct job *job, const struct job_start *start, struct job
         job_writes_put(writes, "spec", "nodeSelector", json_deep_copy(start->node_selector));
 }
 
-static void expire(const struct job *job, struct job_writes *writes)
-{
-    (void)job;
-    job_writes_put(writes, "spec", "activeDeadlineSeconds", json_integer(1));
-}
-
 static bool restore(const json_t *json, bool on_hold, struct job_writes *writes)
 {
     if (!pod_has_gate(json) || on_hold)
@@ -170,7 +164,7 @@ const struct job_kind pod_group_kind = {
     .decode = decode,
     .pod_set_of = pod_set_of,
     .run = run,
-    .expire = expire,
+    .expire = job_expire_by_deadline,
     .restore = restore,
     .held_selector = "spec.schedulerName=" SCHEDULER_NAME ",spec.nodeName=",
 };
