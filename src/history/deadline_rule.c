@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <glib.h>
+
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 
 #define MAX_MULTIPLE 1000
+#define LIMITS "the limits are 1x to " G_STRINGIFY(MAX_MULTIPLE) "x, 100 years, and dates from 1970"
 
 /* "limit", "recorded" or "3x" */
 static bool parse_base(char *text, struct deadline_rule *out)
@@ -48,8 +51,8 @@ enum status deadline_rule_parse(const char *text, struct deadline_rule *out, str
         return STATUS_OK;
     return error_set(err, STATUS_INVALID,
                      "\"%s\" is not a rule like none, 24h, \"tomorrow 09:00\", limit+12h, 3x or "
-                     "recorded+2h%s%s",
-                     out->text, why ? ": " : "", why ? why : "");
+                     "recorded+2h: %s",
+                     out->text, why ? why : LIMITS);
 }
 
 void deadline_rule_clear(struct deadline_rule *rule)

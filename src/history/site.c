@@ -64,8 +64,9 @@ static enum status add_entry(struct site_history *history, char *entry, const st
                              struct error *err)
 {
     error_format(err,
-                 "\"%.80s\" is not TYPE=NODESxGPUS, like V100=3x8 for three nodes of eight GPUs",
-                 entry);
+                 "\"%.80s\" is not TYPE=NODESxGPUS, like V100=3x8 for three nodes of eight GPUs; "
+                 "the limits are %d nodes and %d GPUs in each",
+                 entry, INSTANCE_MAX_NODES, INSTANCE_MAX_GPUS);
     const char *name = text_trim(strsep(&entry, "="));
     int count, gpus = 0;
     if (!entry || !*name || strlen(name) >= GPU_NAME_SIZE || !parse_size(entry, &count, &gpus))

@@ -184,6 +184,8 @@ class ImportTest(unittest.TestCase):
         for flag, status, message in (
             ("--nodes=V100", 2, "like V100=3x8"),
             ("--nodes=V100=100000x8", 2, "the limit is 100000 nodes"),
+            ("--nodes=V100=1x2000", 2, "1024 GPUs in each"),
+            ("--deadline=1001x", 2, "the limits are 1x to 1000x"),
             ("--deadline=soon", 2, "limit+12h"),
             ("--since=01/02/2026", 2, "a day like 2026-03-01"),
             ("--time-zone=Rome", 2, "a zone like Europe/Rome"),
