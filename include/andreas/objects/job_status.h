@@ -1,4 +1,4 @@
-/* The andreas.io/status annotation: a job's state, plan and accounts. docs/annotations.md describes
+/* The andreas.io/status annotation: a job's state, plan and accounts. docs/status.md describes
  * the JSON, and controller/lifecycle.c how the state changes.
  *
  * `nodes` are reserved for the job in any state, and `released` says that its pods may take them.
