@@ -1,6 +1,6 @@
 # Benchmarks of the service. docs/performance.md has their figures.
 
-SERVICE_BENCHMARKS := verbs binding scale burst latency churn replay hybrid growth page
+SERVICE_BENCHMARKS := verbs binding scale arrival burst latency churn replay hybrid growth page
 
 .PHONY: bench bench-kueue $(SERVICE_BENCHMARKS:%=bench-%)
 
@@ -11,11 +11,11 @@ bench:
 	test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # ARGS="--nodes 500" goes to the benchmark; ARGS=--help lists what it takes.
-# AGAINST=checkout measures that build too, by turns, in bench-verbs, -scale and -growth.
+# AGAINST=checkout measures that build too, by turns, in bench-verbs, -scale, -arrival and -growth.
 $(SERVICE_BENCHMARKS:%=bench-%): bench-%: all
 	@deploy/setup $(if $(filter page,$*),test,sandbox)
 	@python3 tests/bench/service $* $(if $(filter replay,$*),$(BENCH)) \
-		$(if $(filter verbs scale growth,$*),$(AGAINST:%=--against=%)) $(ARGS)
+		$(if $(filter verbs scale arrival growth,$*),$(AGAINST:%=--against=%)) $(ARGS)
 
 # UPSTREAM holds a built Kueue, as tests/e2e/README.md describes.
 bench-kueue: all

@@ -16,6 +16,7 @@ BENCHMARKS = (
     "verbs",
     "binding",
     "scale",
+    "arrival",
     "burst",
     "latency",
     "churn",

@@ -32,10 +32,24 @@ def terms(rng):
     return chosen | ({"checkpoint_interval": "10m"} if rng.random() < 0.7 else {})
 
 
+def add_volume(store, namespace):
+    """Every job mounts it, and is not planned without it."""
+    volume = f"data-{namespace}"
+    store.put("persistentvolumes", objects.named({"spec": {}}, volume))
+    claim = {
+        "metadata": {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+        "spec": {"volumeName": volume},
+        "status": {"phase": "Bound"},
+    }
+    store.put("persistentvolumeclaims", objects.named(claim, "data", namespace=namespace))
+
+
 def populate(nodes, with_jobs, namespaces=objects.NAMESPACES):
     """Each node has 9 pods without GPUs and one on 5 to 7 of its 8, which is a Job's or else
     another scheduler's."""
     store, rng = standin.Store(), random.Random(1)
+    for index in range(namespaces):
+        add_volume(store, objects.namespace(index, namespaces))
     for index in range(nodes):
         name, gpus = objects.node_name(index), rng.randint(5, 7)
         running = objects.training_job(index, gpus, False, namespaces, **terms(rng))

@@ -47,10 +47,10 @@ def next_plan_s(service, before):
     return service.wait(made, "a plan")
 
 
-def replan_s(service, store, index):
+def replan_s(service, store, index, namespaces=objects.NAMESPACES):
     """The plan's own time, and the CPU time of all that an arrival causes until then."""
     before, began_s = large.plans(service), cpu_s(service)
-    store.put("jobs", objects.training_job(index, 4, True, runtime="2h", deadline="3h"))
+    store.put("jobs", objects.training_job(index, 4, True, namespaces, runtime="2h", deadline="3h"))
     return next_plan_s(service, before), cpu_s(service) - began_s
 
 
@@ -63,6 +63,10 @@ def wait_recorded(service, store):
         return all("andreas.io/status" in each["metadata"]["annotations"] for each in jobs)
 
     service.wait(recorded, "a status on every Job")
+    with store.lock:
+        notes = [each["metadata"]["annotations"] for each in store.objects["jobs"].values()]
+    unplanned = sum("plan" not in json.loads(each["andreas.io/status"]) for each in notes)
+    assert not unplanned, f"{unplanned} Jobs were left out of the plan"
 
 
 def relist(service, store):
