@@ -1,0 +1,9 @@
+/* What ledger_format.c needs of ledger.c. */
+#pragma once
+
+#include "andreas/objects/ledger.h"
+
+/* An empty one, with the ConfigMap's metadata. */
+struct ledger *ledger_new(const json_t *config_map);
+/* Into the order that ledger_has() searches. */
+void ledger_sort_recent(struct ledger *ledger);
