@@ -5,6 +5,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/sim/sim.h"
 #include "support/check.h"
+#include "support/replay.h"
 
 /* Job j comes every two hours, is due in 40, and takes half of its one epoch of an hour. Each finds
  * a GPU. Power is dear for the first 30 hours. */
@@ -29,14 +30,6 @@ static struct instance instance_of(int jobs, const char *keys)
     assert_ok(instance_parse("in.json", text.data, text.len, &instance, &err), &err);
     buf_clear(&text);
     return instance;
-}
-
-static struct sim_result replay(const struct instance *instance, struct sim_options options)
-{
-    struct sim_result result;
-    struct error err;
-    assert_ok(sim_run(instance, &options, &result, &err), &err);
-    return result;
 }
 
 static void only_evidence_lets_a_job_wait(void **state)

@@ -7,6 +7,7 @@
 #include "andreas/planner/snapshot_members.h"
 #include "andreas/sim/sim.h"
 #include "support/check.h"
+#include "support/replay.h"
 
 #define NOW_S 1.8e9
 
@@ -315,14 +316,6 @@ static struct instance exported(const struct sample *s, double speedup, size_t l
     buf_clear(&text);
     instance_clear(&made);
     return read;
-}
-
-static struct sim_result replay(const struct instance *instance, struct sim_options options)
-{
-    struct sim_result result;
-    struct error err;
-    assert_ok(sim_run(instance, &options, &result, &err), &err);
-    return result;
 }
 
 struct comparison {

@@ -6,6 +6,7 @@
 #include "andreas/sim/report.h"
 #include "andreas/ui/report_html.h"
 #include "support/check.h"
+#include "support/replay.h"
 
 static struct instance generated(enum generate_kind kind, uint64_t seed)
 {
@@ -18,14 +19,6 @@ static struct instance generated(enum generate_kind kind, uint64_t seed)
     struct instance instance;
     generate_instance(&options, &instance);
     return instance;
-}
-
-static struct sim_result replay(const struct instance *instance, struct sim_options options)
-{
-    struct sim_result result;
-    struct error err;
-    assert_ok(sim_run(instance, &options, &result, &err), &err);
-    return result;
 }
 
 static int busy_gpus(const struct sim_result *result, int node, double time_s)
