@@ -49,6 +49,14 @@ void rate_limit_end(struct rate_limit *limit, const struct rate_limit_cycle *cyc
     if (in_flood(limit) && (!writes_left || limit->yields))
         least_s = fmax(least_s, fmin(FLOOD_REST * cpu_s, most_flood_rest_s));
     set_rest(limit, cycle->began_s, least_s);
+    bool gives_way = limit->binding_since_s && !writes_left;
+    limit->binds_first_s = gives_way ? cycle->began_s + cpu_s + most_flood_rest_s : 0;
+}
+
+double rate_limit_rest_s(const struct rate_limit *limit, double now_s, bool binding)
+{
+    double for_binds_s = binding ? fmin(limit->binds_first_s - now_s, flood_gap_s) : 0;
+    return fmax(limit->rested_s - now_s, for_binds_s);
 }
 
 /* A change would have to wait out the rest anyway, so that time goes to writing. */

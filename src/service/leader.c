@@ -140,6 +140,17 @@ static void take_step(struct reign *reign, double now_s, bool changed)
     rate_limit_end(&reign->limit, &cycle, clock_thread_s() - cpu_s, reign->wake_s - now_s);
 }
 
+static void rest(struct reign *reign, double least_s)
+{
+    struct service *service = reign->service;
+    for (double left_s = least_s; !signal_flag_wait(&service->stop, left_s);) {
+        left_s = rate_limit_rest_s(&reign->limit, clock_steady_s(),
+                                   urgent_writes_under_way(&service->binds));
+        if (left_s <= 0)
+            return;
+    }
+}
+
 static void take_turn(struct reign *reign)
 {
     struct service *service = reign->service;
@@ -150,8 +161,7 @@ static void take_turn(struct reign *reign)
     bool changed = signal_flag_wait(&service->changed, wait_s);
     rate_limit_waited(&reign->limit, clock_steady_s() - idle_from_s, changed);
     if (changed) {
-        double gather_s = pending ? 0 : debounce_s(service);
-        signal_flag_wait(&service->stop, fmax(gather_s, reign->limit.rested_s - clock_steady_s()));
+        rest(reign, pending ? 0 : debounce_s(service));
         signal_flag_lower(&service->changed);
     }
     follow_lease(reign);

@@ -76,6 +76,30 @@ static void binds_hold_statuses_back_for_half_a_minute_at_most(void **state)
     assert_false(leader.writes);
 }
 
+static void with_nothing_to_write_a_flood_of_binds_goes_first_for_a_second(void **state)
+{
+    (void)state;
+    static const struct {
+        struct load load;
+        bool gives_way;
+    } cases[] = {
+        {{0, 0.01, false, true}, true},
+        {{0, 0.01, true, true}, false},
+        {{1, 0.01, false, true}, false},
+        {{0, 0.01, false, false}, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct leader leader = {.now_s = 100};
+        lead(&leader, cases[i].load, 5);
+        double planned_s = leader.now_s - leader.rest_s;
+        assert_true(rate_limit_rest_s(&leader.limit, planned_s, false) > 0);
+        assert_true(rate_limit_rest_s(&leader.limit, leader.now_s, false) <= 0);
+        assert_int_equal(rate_limit_rest_s(&leader.limit, planned_s + 0.99, true) > 0,
+                         cases[i].gives_way);
+        assert_true(rate_limit_rest_s(&leader.limit, planned_s + 1.01, true) <= 0);
+    }
+}
+
 static void one_quiet_turn_ends_a_flood(void **state)
 {
     (void)state;
@@ -103,6 +127,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rest_follows_the_load),
         cmocka_unit_test(binds_hold_statuses_back_for_half_a_minute_at_most),
+        cmocka_unit_test(with_nothing_to_write_a_flood_of_binds_goes_first_for_a_second),
         cmocka_unit_test(one_quiet_turn_ends_a_flood),
         cmocka_unit_test(a_step_for_time_alone_delays_no_plan),
     };

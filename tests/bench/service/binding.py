@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, nullcontext
 
 import live
+import usage
 from figure import Figure
 
 from deploy.sandbox.control_plane import NAMESPACE
@@ -68,7 +69,8 @@ def is_quiet(replica):
     return replica.metrics()("andreas_events_total") == before
 
 
-def pods_per_s(sandbox, replica, kind, count):
+def one_round(sandbox, replica, kind, count):
+    """Returns pods a second, and each program's CPU time for a pod, in ms."""
     namespace = f"{kind}-{time.monotonic_ns()}"
     sandbox.create_namespace(namespace)
     manifests = [
@@ -81,15 +83,22 @@ def pods_per_s(sandbox, replica, kind, count):
         )
         for n in range(count)
     ]
-    ungated, bound = set(), {}
+    ungated, bound, readings = set(), {}, []
+    process = scheduler(sandbox, replica, kind != "plain")
+    programs = {
+        "kube-scheduler": process,
+        "the API server": sandbox.plane.apiserver,
+        "etcd": sandbox.plane.etcd,
+    } | ({} if kind == "plain" else {"andreas": replica.andreas})
 
     def seen(item, now):
         if not item["spec"].get("schedulingGates"):
             ungated.add(item["metadata"]["name"])
-        if item["spec"].get("nodeName"):
-            bound.setdefault(item["metadata"]["name"], now)
+        if item["spec"].get("nodeName") and item["metadata"]["name"] not in bound:
+            if len(bound) in (0, count - 1):
+                readings.append({name: usage.cpu_s(each) for name, each in programs.items()})
+            bound[item["metadata"]["name"]] = now
 
-    process = scheduler(sandbox, replica, kind != "plain")
     with live.watching(sandbox.api, path("pods", namespace), seen):
         sandbox.create_all(manifests, namespace)
         wait_until(lambda: len(ungated) == count, "the plan to release every pod", PATIENCE_S)
@@ -103,7 +112,9 @@ def pods_per_s(sandbox, replica, kind, count):
         finally:
             process.kill()
     sandbox.api.delete(path("pods", namespace), gracePeriodSeconds=0)
-    return (count - 1) / (max(bound.values()) - min(bound.values()))
+    first, last = readings
+    cpu_ms = {name: 1000 * (last[name] - first[name]) / (count - 1) for name in programs}
+    return (count - 1) / (max(bound.values()) - min(bound.values())), cpu_ms
 
 
 @contextmanager
@@ -123,12 +134,17 @@ def figures(args):
         sandbox.plane.default_scheduler.kill()
         stand_by(sandbox, replica)
         rates = {"plain": [], "scored": [], "planned": []}
+        costs = {kind: [] for kind in rates}
         for kind in [*rates] * args.rounds:
             with without_andreas(replica) if kind == "plain" else nullcontext():
-                rates[kind].append(pods_per_s(sandbox, replica, kind, args.pods))
-            yield Figure(
-                f"{args.pods:,} pods on {args.nodes:,} nodes: {kind}", rates[kind][-1], "a second"
-            )
+                rate, cpu_ms = one_round(sandbox, replica, kind, args.pods)
+            rates[kind].append(rate)
+            costs[kind].append(cpu_ms)
+            yield Figure(f"{args.pods:,} pods on {args.nodes:,} nodes: {kind}", rate, "a second")
+    for kind, rounds in costs.items():
+        for name in rounds[0]:
+            median = statistics.median(each[name] for each in rounds)
+            yield Figure(f"{kind}: CPU of {name}", median, "ms a pod")
     for kind, target in (("scored", 80), ("planned", 100)):
         share = 100 * statistics.median(rates[kind]) / statistics.median(rates["plain"])
         yield Figure(f"{kind} against plain", share, "%", at_least=target)
