@@ -59,9 +59,9 @@ static void describe(struct cycle_state *state, const struct node_info *info,
 {
     const struct decision *decision = state->decision;
     const char *currency = state->config->currency;
-    struct node_cost priced;
+    struct node_cost priced = {.kind = info ? node_info_find_gpus(info, state->resource) : -1};
     reservation->together = state->together;
-    if (!cycle_state_node_cost(state, info, &priced))
+    if (priced.kind < 0 || (!decision && !cycle_state_node_cost(state, info, &priced)))
         return;
     reservation->finish_s = decision ? decision->finish_s : priced.finish_s;
     snprintf(reservation->cost, sizeof reservation->cost, "%.2f %s",

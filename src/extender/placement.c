@@ -52,6 +52,18 @@ static const struct node_info *visit(struct round *round, size_t index)
     return *MEM_PUSH(round->strangers, round->stranger_count) = stranger;
 }
 
+/* Of a planned pod the cache mostly has this very version, with its signatures checked. */
+static struct pod *offered_pod(const struct cache *cache, const json_t *json)
+{
+    const struct pod *known =
+        reader_find(cache, KIND_POD, json_text_or_empty(json, "metadata.uid"));
+    const char *version = json_text_or_empty(json, "metadata.resourceVersion");
+    if (known && known->decision && known->object.version == strtoull(version, NULL, 10))
+        return object_keep(known);
+    struct decoder decoder = reader_decoder(cache);
+    return pod_decode_offered(json, &decoder);
+}
+
 static enum status begin(struct round *round, struct cache *cache, struct placement *placement,
                          struct error *err)
 {
@@ -60,10 +72,9 @@ static enum status begin(struct round *round, struct cache *cache, struct placem
     if (!cache_is_ready(cache))
         return error_set(err, STATUS_UNAVAILABLE, "andreas has no current view of the cluster");
     reader_lock(cache);
-    struct decoder decoder = reader_decoder(cache);
     *round = (struct round){.cache = cache,
                             .placement = placement,
-                            .pod = pod_decode_offered(placement->pod, &decoder),
+                            .pod = offered_pod(cache, placement->pod),
                             .walk = reader_walk(cache)};
     cycle_state_init(&round->state, cache, round->pod, placement->now_s);
     return STATUS_OK;

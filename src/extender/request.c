@@ -6,6 +6,7 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/kube/wire.h"
 #include "scan.h"
 
 /* An annotation may hold \u0000. A repeated key could make the scanner and jansson disagree. */
@@ -74,6 +75,7 @@ static bool parse_around_names(const struct http_request *http, struct extender_
     struct name_scan scan;
     if (!http->body_len || !extender_scan(http->body, http->body_len, EXTENDER_MAX_NODES, &scan))
         return false;
+    wire_trim(&scan.rest);
     out->document = json_incref(parse_remainder(scan.rest, &out->remainder));
     if (!out->document) {
         free(scan.candidates);

@@ -57,15 +57,20 @@ static bool is_plain(char c)
 }
 
 typedef signed char bytes16 __attribute__((vector_size(16)));
+typedef uint64_t words2 __attribute__((vector_size(16)));
 
-/* Tests 16 bytes at once. Being signed, those past ASCII are less than a space. */
+/* Marks those of 16 bytes that are not plain. Being signed, those past ASCII are below a space. */
+static inline words2 odd_bytes(const char *at)
+{
+    bytes16 text;
+    memcpy(&text, at, sizeof text);
+    return (words2)((text < ' ') | (text > '~') | (text == '"') | (text == '\\'));
+}
+
 static const char *skip_plain(const char *at, const char *end)
 {
-    for (bytes16 text; end - at >= (ptrdiff_t)sizeof text; at += sizeof text) {
-        memcpy(&text, at, sizeof text);
-        bytes16 odd = (text < ' ') | (text > '~') | (text == '"') | (text == '\\');
-        uint64_t halves[2];
-        memcpy(halves, &odd, sizeof halves);
+    for (; end - at >= (ptrdiff_t)sizeof(bytes16); at += sizeof(bytes16)) {
+        words2 halves = odd_bytes(at);
         if (halves[0])
             return at + __builtin_ctzll(le64toh(halves[0])) / 8;
         if (halves[1])
@@ -73,6 +78,30 @@ static const char *skip_plain(const char *at, const char *end)
     }
     while (is_plain(*at))
         at++;
+    return at;
+}
+
+/* Whether a long name of this length is at `at`, and the next follows at once. */
+static inline bool is_name(const char *at, const char *end, size_t len)
+{
+    if (len < sizeof(bytes16) || (size_t)(end - at) < len + 3 || memcmp(at + len, "\",\"", 3) != 0)
+        return false;
+    words2 odd = odd_bytes(at + len - sizeof(bytes16));
+    for (size_t i = 0; i < len - sizeof(bytes16); i += sizeof(bytes16))
+        odd |= odd_bytes(at + i);
+    return !(odd[0] | odd[1]);
+}
+
+/* The names of a pool are mostly of one length. Checking that guess is quicker than a search,
+ * whose every step waits for the last. From the opening quote of one name to that of another. */
+static const char *read_alike(const char *at, const char *end, size_t capacity,
+                              struct name_scan *scan)
+{
+    struct candidate *next = scan->candidates + scan->candidate_count;
+    const struct candidate *full = scan->candidates + capacity;
+    for (size_t len = next[-1].name_len; next < full && is_name(at + 1, end, len); at += len + 3)
+        *next++ = (struct candidate){.name = at + 1, .name_len = len};
+    scan->candidate_count = (size_t)(next - scan->candidates);
     return at;
 }
 
@@ -96,7 +125,7 @@ static const char *read_names(const char *at, const char *end, size_t max_names,
         scan->candidates[scan->candidate_count++] =
             (struct candidate){.name = name, .name_len = (size_t)(at - name)};
         if (at[1] == ',' && at[2] == '"') {
-            at += 2;
+            at = read_alike(at + 2, end, capacity, scan);
             continue;
         }
         at = skip_space(at + 1);

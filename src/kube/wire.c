@@ -53,12 +53,17 @@ static void empty_arrays(struct buf *text, const char *start)
     text->len -= (size_t)(rest - kept);
 }
 
-json_t *wire_parse(struct buf *text, struct json_arena *arena, struct error *err)
+void wire_trim(struct buf *text)
 {
     if (text->len) {
         empty_arrays(text, ",\"managedFields\":[");
         empty_arrays(text, ",\"images\":[{\"names\":");
     }
+}
+
+json_t *wire_parse(struct buf *text, struct json_arena *arena, struct error *err)
+{
+    wire_trim(text);
     replace_nuls(text);
     json_error_t cause;
     json_t *value = arena ? json_arena_load(arena, buf_string(text), text->len, 0, &cause)

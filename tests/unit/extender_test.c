@@ -361,6 +361,15 @@ static json_t *reference_names(const struct buf *text)
     return names;
 }
 
+/* Long names, mostly of one length, which the scanner guesses. */
+static void add_pool_request(struct rng *rng, struct buf *out)
+{
+    size_t len = 14 + rng_below(rng, 38);
+    buf_text(out, "{\"Pod\":{},\"NodeNames\":[");
+    for (size_t left = 2 + rng_below(rng, 6); left--;)
+        buf_printf(out, "\"%0*zu\"%s", (int)(len + !rng_below(rng, 6)), left, left ? "," : "]}");
+}
+
 static void the_scanner_agrees_with_jansson(void **state)
 {
     (void)state;
@@ -368,7 +377,7 @@ static void the_scanner_agrees_with_jansson(void **state)
     for (int seed = 0; seed < rounds; seed++) {
         struct rng rng = {(uint64_t)seed};
         struct buf text = {0};
-        add_request(&rng, &text);
+        (seed % 4 ? add_request : add_pool_request)(&rng, &text);
         for (size_t left = rng_below(&rng, 3); left--;)
             damage(&rng, &text);
         json_t *wanted = reference_names(&text), *hosts = json_array();

@@ -9,9 +9,12 @@
 #include "andreas/base/error.h"
 #include "andreas/base/json_arena.h"
 
+/* Empties an object's managedFields and a node's images, half of its bytes, unread. */
+void wire_trim(struct buf *text);
+
 /* Parses one JSON object, or returns NULL. Tenants can put U+0000 in keys and values, which neither
- * jansson nor C strings can hold, so it is first changed to U+FFFD in place. An object's
- * managedFields and a node's images, half of its bytes, are emptied unread. `arena` may be NULL. */
+ * jansson nor C strings can hold, so it is first changed to U+FFFD in place. The text is trimmed
+ * too. `arena` may be NULL. */
 json_t *wire_parse(struct buf *text, struct json_arena *arena, struct error *err);
 
 /* The result that an HTTP status, or the code in a Status object, stands for. */
