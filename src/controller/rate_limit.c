@@ -5,6 +5,7 @@
 
 enum {
     FLOOD_TURNS = 8, /* on end make a flood, whose changes are gathered for longer */
+    BIND_TURNS = 2,  /* on end are enough for binds to go first, if nothing waits to be written */
     FLOOD_REST = 9,  /* times as long as the last plan took */
 };
 
@@ -49,7 +50,7 @@ void rate_limit_end(struct rate_limit *limit, const struct rate_limit_cycle *cyc
     if (in_flood(limit) && (!writes_left || limit->yields))
         least_s = fmax(least_s, fmin(FLOOD_REST * cpu_s, most_flood_rest_s));
     set_rest(limit, cycle->began_s, least_s);
-    bool gives_way = limit->binding_since_s && !writes_left;
+    bool gives_way = cycle->binding && limit->busy_turns >= BIND_TURNS && !writes_left;
     limit->binds_first_s = gives_way ? cycle->began_s + cpu_s + most_flood_rest_s : 0;
 }
 

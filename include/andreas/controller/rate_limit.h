@@ -3,7 +3,7 @@
  *   usually                       as long as the last plan took, so half a core is left over
  *   in a flood of changes         nine times as long, up to a second, unless statuses are waiting
  *   in a flood that binds pods    the same even then, and statuses give way, for up to 30 s
- *   with nothing left to write    a whole second, or until those binds are over
+ *   binds, and nothing to write   a whole second, or until the binds are over
  *
  * It reads no clock. Times are on the steady one, and a zeroed struct is ready for use. */
 #pragma once
