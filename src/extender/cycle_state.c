@@ -136,7 +136,7 @@ void cycle_state_clear(struct cycle_state *state)
 bool cycle_state_has_slot(const struct cycle_state *state, const struct node_info *info)
 {
     int planned = state->slots ? names_count(state->slots, info->name) : 0;
-    if (!planned || state->slots != &state->set_slots)
+    if (!planned || !state->job || state->slots != &state->set_slots)
         return planned && planned > node_info_pods_of(info, pod_holder(state->pod));
     const struct job *job = state->job;
     for (const struct pod_info *each = info->pods; each < info->pods + info->pod_count; each++)
