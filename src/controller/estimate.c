@@ -29,7 +29,7 @@ static const char *why_not_planned(const json_t *job)
     return train_job_runtime(job, &(struct train_runtime){0}) &&
                    !job_names_andreas(job_kind_of(job), job)
                ? "its runtime does not exist, or lacks schedulerName: andreas"
-               : "andreas would not plan it: it asks for no GPU, or is left to Kueue";
+               : "andreas would not plan it: it asks for no GPU";
 }
 
 struct estimator {
@@ -211,7 +211,7 @@ static void compare(const struct trial *trial, const struct plan *first, struct 
 }
 
 /* As it would be once admitted and free to start. A Job whose pods are planned one by one is taken
- * as a whole. */
+ * as a whole, and one of Kueue's as the AdmissionCheck would plan it, in its written size. */
 static struct job *propose(const json_t *json, size_t number, const struct decoder *decoder,
                            double now_s)
 {
@@ -219,10 +219,13 @@ static struct job *propose(const json_t *json, size_t number, const struct decod
     json_put(copy, "metadata", "uid", json_sprintf("proposal-%02zu", number));
     struct job *job = job_decode(copy, decoder);
     json_decref(copy);
-    if (!job || job->control == CONTROL_NONE) {
+    if (!job || !job_has_gpus(job)) {
         object_drop(job);
         return NULL;
     }
+    if (job->spec->for_kueue)
+        job->spec->annotations.gpus.count = job->spec->annotations.nodes.count = 0;
+    job->spec->for_kueue = false;
     job->object.created_s = job->submit_s = now_s;
     job->object.deleted_s = job->ended_s = 0;
     job->outcome = STATE_WAITING;
@@ -375,10 +378,21 @@ static json_t *answer_together(struct estimator *estimator, const char *text,
     return answer;
 }
 
+/* The API server calls the webhook again if a later one has changed the job. */
+static bool is_answer(const char *question)
+{
+    json_t *json = question ? json_loads(question, JSON_ALLOW_NUL, NULL) : NULL;
+    bool answer = json_at(json, "version");
+    json_decref(json);
+    return answer;
+}
+
 char *estimator_answer(void *context, const json_t *job, double now_s)
 {
     struct estimator *estimator = context;
     const char *question = json_text_of(json_at(job, "metadata.annotations"), ESTIMATE_ANNOTATION);
+    if (is_answer(question))
+        return mem_string(question);
     bool for_ticket = text_equal(question, ESTIMATE_ASK_TICKET);
     json_t *answer;
     if (for_ticket || (question && *question == '{')) {

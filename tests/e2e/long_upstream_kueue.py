@@ -58,11 +58,26 @@ class RealKueueTest(RealQueues, KueueCases, ClusterTest):
         self.open_queue(2, checked=True)
         self.start_when_power_is_dear([node("a", V100, 4)])
         self.open_default_queue()
-        self.create(job("train", runtime="1h", deadline="12h"), pod("notebook"))
+        train = job("train", runtime="1h", deadline="12h")
+        self.assertIn("1xV100", self.estimate(train))
+        self.create(train, pod("notebook"))
         self.wait_running("notebook")
         self.wait_state("train", "Waiting")
         self.annotate("train", deadline="1h")
         self.wait_state("train", "Running")
+
+    def test_a_job_without_a_queue_is_left_to_a_kueue_that_manages_those_too(self):
+        selector = {"matchLabels": {"kubernetes.io/metadata.name": self.namespace}}
+        changes = {"manageJobsWithoutQueueName": True, "managedJobsNamespaceSelector": selector}
+        self.enterContext(upstream.kueue().configured(changes))
+        self.open_queue(1)
+        self.start([node("a", V100, 1)])
+        self.create(job("train", runtime="1h", start="now"))
+        self.assertIn("Left to Kueue", self.wait_state("train", "Held")["message"])
+        self.wait(lambda: not self.pods("train"), "any early pod to go")
+        self.holds(lambda: not self.pods("train"), "Kueue's hold", seconds=3)
+        self.patch("jobs", "train", {"metadata": {"labels": QUEUED}})
+        self.wait_running("train")
 
 
 class EveryKind(RealQueues, OperatorTest):

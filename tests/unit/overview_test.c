@@ -272,6 +272,27 @@ static void estimates_give_way_and_refuse_bad_questions(void **state)
     cache_free(cache);
 }
 
+static void an_answer_outlives_a_second_call_of_the_webhook(void **state)
+{
+    (void)state;
+    struct cache *cache = new_cache();
+    struct estimator *estimator = estimator_new(cache);
+    add_node(cache, 0, 4, false);
+    static const char *const questions[] = {"auto", ESTIMATE_ASK_TICKET};
+    for (size_t i = 0; i < COUNT_OF(questions); i++) {
+        json_t *first = ask(estimator, questions[i]);
+        char *text = json_to_text(first);
+        json_t *second = ask(estimator, text);
+        assert_null(json_at(first, "error"));
+        assert_true(json_equal(first, second));
+        json_decref(first);
+        json_decref(second);
+        free(text);
+    }
+    estimator_free(estimator);
+    cache_free(cache);
+}
+
 /* By an estimator of its own, which need not rest first. Takes the tickets. */
 static json_t *ask_together(struct cache *cache, json_t *tickets, double now_s)
 {
@@ -381,6 +402,7 @@ int main(void)
         cmocka_unit_test(the_plan_of_a_large_cluster_is_whole_and_comes_in_small_pieces),
         cmocka_unit_test(the_plan_has_a_job_from_before_its_status_until_a_day_after_its_end),
         cmocka_unit_test(estimates_give_way_and_refuse_bad_questions),
+        cmocka_unit_test(an_answer_outlives_a_second_call_of_the_webhook),
         cmocka_unit_test(jobs_that_each_need_the_cluster_are_planned_one_after_another),
         cmocka_unit_test(only_fresh_and_unaltered_tickets_are_planned),
         cmocka_unit_test(an_export_can_be_read_back_with_or_without_jobs),

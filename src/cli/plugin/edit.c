@@ -114,7 +114,7 @@ static void edit_named(struct editing *editing, const char *word, struct error *
     enum status status = STATUS_INVALID;
     if (name && *name)
         status = entry_find(editing->session, &kind, name, &object, &problem);
-    else
+    else if (entry_refuse_gang(editing->session, word, &problem) == STATUS_OK)
         error_format(&problem, "\"%s\" is not NAME or KIND/NAME of a job", word);
     if (status == STATUS_OK)
         status = edit_object(editing, kind, object, true, &problem);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../gang_owner.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
@@ -198,6 +199,20 @@ const char *entry_split_name(const char *word, const struct job_kind **kind)
     return *kind ? slash + 1 : NULL;
 }
 
+enum status entry_refuse_gang(const struct session *session, const char *word, struct error *err)
+{
+    json_t *owner = gang_owner_called(session->api, session->namespace, word);
+    enum status status = STATUS_OK;
+    if (owner)
+        status = error_set(err, STATUS_INVALID,
+                           "andreas plans the pods of the %s %s, not the object itself. Name one "
+                           "of those that kubectl andreas queue lists, or annotate the object",
+                           json_text_or_empty(owner, "kind"),
+                           json_text_or_empty(owner, "metadata.name"));
+    json_decref(owner);
+    return status;
+}
+
 static enum status fetch(struct session *session, const struct job_kind *kind, const char *name,
                          json_t **object, struct error *err)
 {
@@ -247,8 +262,11 @@ static enum status fetch_whole(const struct session *outer, const struct job_kin
 enum status entry_find(struct session *session, const struct job_kind **kind, const char *name,
                        json_t **object, struct error *err)
 {
+    bool bare = !*kind;
     enum status status = *kind ? fetch(session, *kind, name, object, err)
                                : fetch_any(session, kind, name, object, err);
+    if (status == STATUS_NOT_FOUND && bare && entry_refuse_gang(session, name, err))
+        return STATUS_INVALID;
     if (status == STATUS_NOT_FOUND)
         return error_set(err, status, "\"%s\" not found in namespace %s", name, session->namespace);
     for (size_t depth = 0; status == STATUS_OK && depth < MAX_JOB_KINDS && whole_of(*object);

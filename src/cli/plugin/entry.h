@@ -48,6 +48,8 @@ void entries_clear(struct entries *entries);
 
 /* Splits KIND/NAME. *kind is NULL for a bare name. NULL if no such kind is known. */
 const char *entry_split_name(const char *word, const struct job_kind **kind);
+/* Fails, and says what to name instead, if NAME or KIND/NAME is the owner of a gang. */
+enum status entry_refuse_gang(const struct session *session, const char *word, struct error *err);
 /* Reads the object of this name in the session's namespace; if *kind is NULL, of the first kind
  * that has one. A part with no status of its own, such as a Job's pod, stands for the job that made
  * it. On OK, *kind is its kind and *object the caller's. */

@@ -15,6 +15,7 @@
 #include "andreas/jobs/train_job.h"
 #include "andreas/objects/cron_job.h"
 #include "andreas/objects/job_spec.h"
+#include "andreas/objects/kueue.h"
 #include "andreas/objects/namespace.h"
 #include "columns.h"
 #include "estimate_table.h"
@@ -33,6 +34,7 @@ struct proposal {
     char *name;
     json_t *warnings; /* of its last dry run */
     json_t *defaults; /* that its Namespace gave it there */
+    bool for_kueue;   /* by its labels there, which a default LocalQueue may add */
     json_t *answer;
 };
 
@@ -130,7 +132,8 @@ static void warn_of_hold(const char *name)
 
 static bool is_held(const json_t *job)
 {
-    return job_is_suspended(job_kind_of(job), job) || job_is_on_hold(job_kind_of(job), job) ||
+    return (job_is_suspended(job_kind_of(job), job) && !kueue_is_named(job)) ||
+           job_is_on_hold(job_kind_of(job), job) ||
            json_array_size(json_at(job, "spec.template.spec.schedulingGates"));
 }
 
@@ -198,6 +201,7 @@ static enum status ask_once(struct session *session, struct proposal *proposal, 
     *answer = text ? json_loads(text, 0, NULL) : NULL;
     json_decref(proposal->defaults);
     proposal->defaults = namespace_defaults_of(reply);
+    proposal->for_kueue = kueue_is_named(reply);
     json_decref(reply);
     if (status == STATUS_NOT_FOUND && kind->custom && !strstr(err->text, "namespaces \""))
         return error_set(err, status, "this cluster has no %s of %s", kind->kind,
@@ -318,6 +322,11 @@ static void print_warnings(const struct proposal *proposal, bool with_name)
                    with_name ? ": " : "", json_string_value(warning));
     if (job_annotations_say_hold(json_text_of(proposal->defaults, ANNOTATION_PREFIX "hold")))
         warn_of_hold(proposal->name);
+    if (proposal->for_kueue)
+        print_line(stderr,
+                   "Warning: %s is labelled for Kueue. Under Kueue, the estimate holds only in a "
+                   "queue with andreas's AdmissionCheck, free quota, and a flavor with these GPUs.",
+                   proposal->name);
     if (json_true_at(proposal->answer, "inGroup"))
         print_line(stderr,
                    "Warning: %s is in a pod group, but is estimated as if it could start without "

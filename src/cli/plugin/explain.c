@@ -190,10 +190,13 @@ static enum status run(struct session *session, struct error *err)
     const char *name = words->count == 1 ? entry_split_name(words->items[0], &kind)
                        : kind            ? words->items[1]
                                          : NULL;
-    if (!name)
-        return session_misuse(session, err, "name one Job or pod, as NAME, job/NAME or pod/NAME");
     json_t *object = NULL;
     enum status status = session_connect(session, err);
+    if (!name && status == STATUS_OK && entry_refuse_gang(session, words->items[0], err))
+        return STATUS_INVALID;
+    if (!name)
+        return session_misuse(session, err,
+                              "name one job, as NAME, or KIND/NAME like pod/NAME or jobset/NAME");
     if (status == STATUS_OK)
         status = entry_find(session, &kind, name, &object, err);
     struct entry *entry = status == STATUS_OK ? entry_read(kind, object) : NULL;

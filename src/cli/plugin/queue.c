@@ -107,12 +107,19 @@ static int compare_entries(const void *left, const void *right)
                                                   : strcmp(a->namespace, b->namespace);
 }
 
+static bool is_named(const struct entry *entry, const char *word)
+{
+    const struct job_kind *kind;
+    return text_equal(entry_split_name(word, &kind), entry->name) && (!kind || kind == entry->kind);
+}
+
 /* A named job is shown even if it has ended. */
 static bool is_wanted(const struct session *session, const struct entry *entry, bool was_open)
 {
-    if (session->operands.count)
-        return names_count(&session->operands, entry->name);
-    return !entry->ended || was_open || session->values[OPT_ALL];
+    for (size_t i = 0; i < session->operands.count; i++)
+        if (is_named(entry, session->operands.items[i]))
+            return true;
+    return !session->operands.count && (!entry->ended || was_open || session->values[OPT_ALL]);
 }
 
 static void show_change(struct screen *screen, const struct entry *entry)
@@ -216,9 +223,10 @@ static enum status check_names(const struct session *session, const struct entri
 {
     for (size_t n = 0; n < session->operands.count; n++) {
         size_t i = 0;
-        while (i < entries->count &&
-               !text_equal(entries->items[i]->name, session->operands.items[n]))
+        while (i < entries->count && !is_named(entries->items[i], session->operands.items[n]))
             i++;
+        if (i == entries->count && entry_refuse_gang(session, session->operands.items[n], err))
+            return STATUS_INVALID;
         if (i == entries->count)
             return error_set(err, STATUS_NOT_FOUND, "andreas schedules no job \"%s\" in %s",
                              session->operands.items[n],
@@ -255,11 +263,6 @@ static void show_all(struct screen *screen, const struct entries *entries)
 
 static enum status run(struct session *session, struct error *err)
 {
-    for (size_t i = 0; i < session->operands.count; i++) {
-        char *name = session->operands.items[i], *slash = strchr(name, '/');
-        if (slash)
-            memmove(name, slash + 1, strlen(slash + 1) + 1);
-    }
     struct entries entries = {0};
     const char *selector = session->values[OPT_SELECTOR];
     enum status status = session_connect(session, err);

@@ -84,6 +84,9 @@ class GangOwnerCases(Examples):
         owner = self.create_example("mpijob", changes)
         self.create(*mpi_workers(owner))
         self.wait_state("allreduce-worker-3", "Held", "pods")
+        for words in ("explain allreduce", "hold mpijob/allreduce", "queue allreduce"):
+            said = self.command("andreas", "-n", self.namespace, *words.split(), check=False)
+            self.assertIn("plans the pods of the MPIJob allreduce", said.stderr)
         self.annotate("allreduce", "mpijobs", hold=None, start="now")
         status = self.wait_state("allreduce-worker-3", "Waiting", "pods")
         self.assertEqual(status["reason"], "Group")

@@ -1,6 +1,7 @@
 """A stand-in for Kueue, and the cases that it and the real one both run."""
 
 import copy
+import json
 import threading
 import time
 from contextlib import suppress
@@ -159,6 +160,12 @@ class Queues:
     def set_active(self, name, active):
         self.api.patch(path_of("workloads", self.workload(name)), {"spec": {"active": active}})
 
+    def estimate(self, manifest):
+        words = "andreas", "-n", self.namespace, "estimate", "-f-"
+        said = self.command(*words, stdin=json.dumps(manifest))
+        self.assertRegex(said.stderr, r"\AWarning: \w+ is labelled for Kueue.*\n\Z")
+        return said.stdout
+
     def start_when_power_is_dear(self, nodes, config=None):
         scene = cheap_from(time.time() + 7200)
         self.start(nodes, scene["config"] | (config or {}), files=scene["files"])
@@ -187,7 +194,9 @@ class KueueCases(Queues):
         inside = {"pool": "kueue"}
         nodes = [node("fast", V100, 2, labels=inside), node("slow", T4, 2, labels=inside)]
         self.start_when_power_is_dear([*nodes, node("outside", T4, 2)])
-        self.create(kueues(job("train", pods=2, runtime="V100=1h, T4=90m", deadline="12h")))
+        train = kueues(job("train", pods=2, runtime="V100=1h, T4=90m", deadline="12h"))
+        self.assertIn("2x1xT4", self.estimate(train))
+        self.create(train)
         message = self.wait_state("train", "Waiting")["message"]
         self.wait_check("train", "Pending", "T4")
         self.assertIn("T4", message)

@@ -118,6 +118,10 @@ class EveryKind(OperatorTest):
         planned = self.wait_own("Waiting")["plan"]
         self.assertEqual(self.queued(), [(self.kind.name, "train")])
         self.assertIn("cheaper", self.plugin("explain", "train").stdout)
+        self.create(job("train", hold=True))
+        (named,) = self.items("queue", f"{self.kind.resource}/train")
+        self.assertEqual(named["kind"], self.kind.name)
+        self.delete("jobs", "train")
 
         self.assertIn(f"{self.kind.name.lower()}/train", self.plugin("hold", "train").stdout)
         self.wait_own("Held")

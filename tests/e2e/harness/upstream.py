@@ -109,6 +109,21 @@ class Controller:
 
         wait_until(serves, f"{self.name}'s webhooks", 120)
 
+    @contextmanager
+    def configured(self, changes):
+        """Restarts it with these keys, and afterwards without."""
+        file = self.folder / "config.yaml"
+        before = file.read_text()
+
+        def restart(text):
+            self.process.kill()
+            file.write_text(text)
+            self.run()
+
+        restart(json.dumps(json.loads(before) | changes))
+        yield
+        restart(before)
+
     def register(self, resources):
         """Installs those of its webhooks that are for these resources."""
         manifests = files(f"{self.name}/config/**/webhook/manifests.yaml")[0]
