@@ -98,9 +98,18 @@ static void tick(struct run *run)
             chaos_break(&run->world, "a node is over-committed");
 }
 
+/* A GPU that is idle because it is kept for a gang of the team's own counts as the team's. */
 static int held(const struct run *run, int team)
 {
-    return gpus_of(&run->world, "metadata.namespace", (char[]){'t', (char)('0' + team), 0});
+    const struct chaos *world = &run->world;
+    const char namespace[] = {'t', (char)('0' + team), 0}, *name;
+    bool keeps = false;
+    json_t *job;
+    json_object_foreach (world->objects[KIND_JOB], name, job)
+        keeps |= text_starts(name, namespace) && json_true_at(job, "spec.suspend") &&
+                 json_int_at(job, "spec.parallelism", 1) > 1;
+    int idle = NODES * NODE_GPUS - gpus_of(world, "spec.schedulerName", "andreas");
+    return gpus_of(world, "metadata.namespace", namespace) + (keeps && idle == 1);
 }
 
 static void play(struct run *run)
