@@ -18,8 +18,10 @@
 #define SCATTER_FEE 0.5
 /* On a full cluster, a start that lies ahead may slip by this share of the run. */
 #define SLIP 0.3
-/* A GPU of a type that is fully busy costs this many times its electricity to hold later on. */
+/* A GPU of a type that is fully busy costs this many times its electricity to hold later on. With
+ * more GPUs of it than this, that falls with their square root, as the swings of its load do. */
 #define SCARCITY 0.3
+#define FEW_GPUS 48
 
 /* The share of the whole cluster's throughput that the job needs from now until it is due. */
 static double needed_share(const struct schedule_job *job)
@@ -47,7 +49,9 @@ static void price_scarcity(struct schedule *schedule)
         double power_per_s = pool->full_gpu_watts * schedule->prices.price_scale;
         double stake_per_s = sqrt(power_per_s * late_per_s);
         double busy = pool->load * pool->load;
-        schedule->scarcity[type] = SCARCITY * busy * (power_per_s + busy * overload * stake_per_s);
+        double swing = sqrt(FEW_GPUS / greater(pool->gpus, FEW_GPUS));
+        schedule->scarcity[type] =
+            SCARCITY * busy * (swing * power_per_s + busy * overload * stake_per_s);
     }
 }
 

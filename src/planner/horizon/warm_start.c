@@ -216,7 +216,7 @@ static bool recall_assignment(struct recall *recall, const struct schedule_job *
 {
     struct schedule *schedule = recall->schedule;
     const struct snapshot_job *input = job->input;
-    int only_node,
+    int only_node = 0,
         *nodes = saved->pods > 1 ? schedule_new_nodes(schedule, saved->pods) : &only_node;
     for (int pod = 0; pod < saved->pods; pod++)
         if ((nodes[pod] =
