@@ -76,6 +76,7 @@ struct chaos {
     json_t *objects[KIND_COUNT]; /* by name, and ledgers by namespace */
     json_t *events[KIND_COUNT];  /* not yet delivered: [deleted, object] */
     json_t *runtimes;            /* of TrainJobs, by name */
+    json_t *checkpoints;         /* the ticks that are left, by a pod's "resumes" */
     json_t *dry_run;             /* the reply to the last */
     int version;
     struct kube_api api;
@@ -128,8 +129,8 @@ void chaos_run_operator(struct chaos *world, const char *key, const json_t *job)
 bool chaos_has_ended(const json_t *job);
 
 /* chaos_actors.c. A node's own field "refuses" is the reason with which its kubelet refuses pods,
- * and with "barred" kube-scheduler does not offer it. A pod's "ticks" says how long it runs, and
- * with "traps" it exits with 0 when told to stop. */
+ * and with "barred" kube-scheduler does not offer it. A pod's "ticks" says how long it runs,
+ * with "traps" it exits with 0 when told to stop, and "resumes" names its checkpoint. */
 void chaos_run_jobs(struct chaos *world);
 void chaos_schedule(struct chaos *world);
 void chaos_run_pods(struct chaos *world);

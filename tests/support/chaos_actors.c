@@ -160,6 +160,12 @@ void chaos_run_jobs(struct chaos *world)
     json_decref(jobs);
 }
 
+static bool is_in_pool_of(const json_t *node, const json_t *pod)
+{
+    const char *pool = json_text_at(pod, "spec.nodeSelector.pool");
+    return !pool || text_equal(json_text_at(node, "metadata.labels.pool"), pool);
+}
+
 static void schedule_pod(struct chaos *world, const char *name, const json_t *pod)
 {
     struct candidate candidates[MAX_NODES];
@@ -167,7 +173,8 @@ static void schedule_pod(struct chaos *world, const char *name, const json_t *po
     const char *node;
     json_t *value;
     json_object_foreach (world->objects[KIND_NODE], node, value)
-        if (!json_true_at(value, "spec.unschedulable") && !json_true_at(value, "barred"))
+        if (!json_true_at(value, "spec.unschedulable") && !json_true_at(value, "barred") &&
+            is_in_pool_of(value, pod))
             candidates[placement.candidate_count++] =
                 (struct candidate){.name = node, .name_len = strlen(node)};
     struct error err;
@@ -205,7 +212,8 @@ static void end_pod(struct chaos *world, const char *name, bool succeeded, const
 {
     const json_t *pod = json_object_get(world->objects[KIND_POD], name);
     double ends_s = json_number_at(pod, "status.endsAt", 0);
-    double began_s = ends_s - CHAOS_TICK_S * json_int_at(pod, "ticks", 1);
+    double began_s =
+        json_number_at(pod, "status.beganAt", ends_s - CHAOS_TICK_S * json_int_at(pod, "ticks", 1));
     chaos_patch(world, KIND_POD, name,
                 json_pack("{s{ss ss* s[{s{s{ss ss*}}}]}}", "status", "phase",
                           succeeded ? "Succeeded" : "Failed", "reason", reason, "containerStatuses",
@@ -213,11 +221,27 @@ static void end_pod(struct chaos *world, const char *name, bool succeeded, const
                           "startedAt", ends_s ? timefmt_utc(began_s).text : NULL));
 }
 
+static int ticks_left(const struct chaos *world, const json_t *pod)
+{
+    const json_t *saved = json_object_get(world->checkpoints, json_text_or_empty(pod, "resumes"));
+    return saved ? (int)json_integer_value(saved) : json_int_at(pod, "ticks", 1);
+}
+
+static void save_checkpoint(struct chaos *world, const json_t *pod)
+{
+    double left = (json_number_at(pod, "status.endsAt", INFINITY) - world->now_s) / CHAOS_TICK_S;
+    if (json_text_at(pod, "resumes") && left < ticks_left(world, pod))
+        json_object_set_new(world->checkpoints, json_text_at(pod, "resumes"),
+                            json_integer((int)fmax(left, 1)));
+}
+
 static void stop_pod(struct chaos *world, const char *name, const json_t *pod)
 {
     bool live = chaos_pod_is_live(pod);
     if (live && !chaos_chance(world, 0.6))
         return;
+    if (live)
+        save_checkpoint(world, pod);
     if (!is_uncounted(pod))
         chaos_remove(world, KIND_POD, name);
     else if (live)
@@ -233,8 +257,9 @@ static void run_pod(struct chaos *world, const char *name, const json_t *pod)
         end_pod(world, name, false, json_text_at(node, "refuses"));
     } else if (!ends_s) {
         chaos_patch(world, KIND_POD, name,
-                    json_pack("{s{ss sf}}", "status", "phase", "Running", "endsAt",
-                              world->now_s + CHAOS_TICK_S * json_int_at(pod, "ticks", 1)));
+                    json_pack("{s{ss sf sf}}", "status", "phase", "Running", "beganAt",
+                              world->now_s, "endsAt",
+                              world->now_s + CHAOS_TICK_S * ticks_left(world, pod)));
     } else if (world->now_s >= ends_s ||
                (object_controller(pod) && chaos_chance(world, world->fault_share / 10))) {
         end_pod(world, name, world->now_s >= ends_s, NULL);

@@ -338,6 +338,7 @@ void chaos_init(struct chaos *world, uint64_t seed, struct config *config)
                             .now_s = 1.8e9,
                             .version = 1,
                             .runtimes = json_object(),
+                            .checkpoints = json_object(),
                             .api = {call_api, world},
                             .config = config,
                             .stats = stats_new(),
@@ -359,6 +360,7 @@ void chaos_clear(struct chaos *world)
         late_call_clear(&world->late_calls[i]);
     free(world->late_calls);
     json_decref(world->runtimes);
+    json_decref(world->checkpoints);
     json_decref(world->dry_run);
     stats_free(world->stats);
     team_stats_free(world->team_stats);

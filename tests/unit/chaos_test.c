@@ -81,6 +81,8 @@ static void submit(struct chaos *world, struct witness *job)
         "{si sb s{ss ss s[{so s{s{so}}}]}}", "ticks", ticks, "traps", chaos_chance(world, 0.5),
         "spec", "restartPolicy", "Never", "schedulerName", "andreas", "containers", "image",
         json_sprintf("%s", job->name), "resources", "limits", CHAOS_GPU, json_sprintf("%d", gpus));
+    if (job->checkpoints && job->gang)
+        json_object_set_new(pod, "resumes", json_string(job->name));
     bool urgent = chaos_chance(world, 0.5);
     json_t *annotations =
         job->is_group
@@ -374,6 +376,25 @@ static bool check_cache(struct chaos *world)
     return true;
 }
 
+static void log_tick(const struct run *run)
+{
+    const char *name;
+    json_t *object;
+    fprintf(stderr, "tick %d:", run->tick);
+    json_object_foreach (run->world.objects[KIND_NODE], name, object)
+        fprintf(stderr, " %s", name);
+    json_object_foreach (run->world.objects[KIND_POD], name, object)
+        if (chaos_pod_is_live(object))
+            fprintf(stderr, " %s@%s", name, json_text_or_empty(object, "spec.nodeName"));
+    for (const struct witness *job = run->jobs; job < run->jobs + JOBS; job++) {
+        struct job_status *status = chaos_status(&run->world, KIND_JOB, job->name);
+        for (size_t i = 0; status && i < status->nodes.count; i++)
+            fprintf(stderr, " %s>%s", job->name, status->nodes.items[i]);
+        job_status_free(status);
+    }
+    fputc('\n', stderr);
+}
+
 static bool tick(struct run *run)
 {
     static void (*const actors[])(struct chaos *) = {chaos_run_andreas, chaos_run_jobs,
@@ -400,6 +421,8 @@ static bool tick(struct run *run)
         if (actors[(first + i) % 4] == chaos_run_andreas)
             check_cache(world);
     }
+    if (getenv("CHAOS_LOG"))
+        log_tick(run);
     bool over = true;
     for (struct witness *job = run->jobs; job < run->jobs + JOBS; job++)
         over &= check_job(run, job);
