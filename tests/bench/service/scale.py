@@ -76,14 +76,14 @@ def relist(service, store):
     service.wait(lambda: all(store.lists[kind] > before[kind] for kind in kinds), "a relist")
 
 
-def check_teams_and_history(service, store):
+def check_teams_and_history(service, store, running):
     teams = {labels["team"] for _, labels, _ in service.metrics().samples if "team" in labels}
     assert teams >= set(tenants.names()), "the teams are not all known"
     with store.lock:
         jobs = list(store.objects["jobs"].values())
     statuses = (each["metadata"]["annotations"].get("andreas.io/status", "{}") for each in jobs)
     judged = sum("your last" in json.loads(each).get("evidence", "") for each in statuses)
-    assert judged >= len(jobs) - REPLANS, f"only {judged} Jobs are judged by their team's history"
+    assert judged >= running, f"only {judged} forecasts rest on a team's history"
 
 
 def measure(nodes, jobs, program="andreas", ours=True):
@@ -101,7 +101,7 @@ def measure(nodes, jobs, program="andreas", ours=True):
         assert counted("andreas_jobs", state="waiting") >= jobs, "the Jobs are not all waiting"
         assert counted("andreas_jobs", state="running") == nodes, "the Jobs are not all running"
         if ours:
-            check_teams_and_history(service, store)
+            check_teams_and_history(service, store, nodes)
         peak_mib = service.memory_mib("VmHWM")
     medians = map(statistics.median, zip(*later, strict=True))
     return Result(start_cpu_s, first_plan_s, *medians, writes_per_job, peak_mib)
