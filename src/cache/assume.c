@@ -25,8 +25,7 @@ void cache_forget(struct cache *cache, const char *uid)
 {
     index_lock_to_write(cache);
     map_remove(&cache->unsure, uid);
-    if (is_assumed(cache, uid))
-        index_remove_pod(cache, uid);
+    index_forget_pod(cache, uid);
     index_unlock_written(cache);
 }
 

@@ -60,7 +60,7 @@ void cache_free(struct cache *cache)
         map_clear(&cache->objects[kind], held_free);
     map_clear(&cache->tombstones, tombstone_free);
     map_clear(&cache->own_pods, NULL);
-    map_clear(&cache->pod_nodes, NULL);
+    map_clear(&cache->assumed_on, NULL);
     map_clear(&cache->unsure, NULL);
     map_clear(&cache->families, free);
     map_clear(&cache->namespaces, free);
@@ -84,6 +84,7 @@ void cache_set_config(struct cache *cache, struct config *config)
     index_lock_to_write(cache);
     config_drop(cache->config);
     cache->config = config_keep(config);
+    cache->settings++;
     unlock(cache, true);
 }
 
@@ -92,6 +93,7 @@ void cache_set_key(struct cache *cache, const struct sign_key *key)
     index_lock_to_write(cache);
     cache->key = *key;
     cache->has_key = true;
+    cache->settings++;
     unlock(cache, true);
 }
 
@@ -282,11 +284,21 @@ static unsigned *list_count_of(struct cache *cache, const struct object *object)
                       object->kind == KIND_JOB ? ((const struct job *)object)->kind : NULL);
 }
 
+/* The controller holds on to the old one until its next cycle, so keeping both would double the
+ * memory at each relist. */
+static bool is_listed_unchanged(const struct held *held, const struct held *listed)
+{
+    const struct object *old = held->object, *new = listed->object;
+    return old && held->list != listed->list && held->settings == listed->settings &&
+           old->version == new->version &&
+           old->digest == new->digest &&text_equal(old->uid, new->uid);
+}
+
 /* The first word from a new list is taken whatever its version, since versions start again when
  * etcd is restored. An object that has claims comes with its JSON, and *decoded is replaced by a
  * reading with them: only under the lock can none of their changes be missed. */
 static bool put(struct cache *cache, struct object **decoded, const json_t *claimant,
-                bool from_informer)
+                unsigned settings, bool from_informer)
 {
     struct object *object = *decoded;
     struct map *objects = &cache->objects[object->kind];
@@ -306,10 +318,12 @@ static bool put(struct cache *cache, struct object **decoded, const json_t *clai
         *decoded = claimants_decode(cache, object->kind, claimant);
         object_drop(object);
         object = *decoded;
+    } else if (is_listed_unchanged(held, &(struct held){object, list, settings})) {
+        object = old;
     }
     if (object->kind == KIND_NODE)
         warn_about(cache, (const struct node *)old, (const struct node *)object);
-    *held = (struct held){object_keep(object), list};
+    *held = (struct held){object_keep(object), list, settings};
     bool changed = replace(cache, old, object);
     object_drop(old);
     return changed;
@@ -361,11 +375,12 @@ void cache_job_list_begin(struct cache *cache, const struct job_kind *kind)
 void cache_upsert(struct cache *cache, enum object_kind kind, const json_t *json)
 {
     bool cites = false;
+    unsigned settings = cache->settings;
     struct object *object = decode(cache, kind, json, &cites);
     if (!object)
         return;
     index_lock_to_write(cache);
-    unlock(cache, put(cache, &object, cites ? json : NULL, true));
+    unlock(cache, put(cache, &object, cites ? json : NULL, settings, true));
     object_drop(object);
 }
 
@@ -409,12 +424,13 @@ void cache_remove(struct cache *cache, enum object_kind kind, const json_t *json
 void *cache_learn(struct cache *cache, enum object_kind kind, const json_t *json)
 {
     bool cites = false;
+    unsigned settings = cache->settings;
     struct object *object = decode(cache, kind, json, &cites);
     if (!object)
         return NULL;
     index_lock_to_write(cache);
     unlock(cache, !map_get(&cache->tombstones, object->uid) &&
-                      put(cache, &object, cites ? json : NULL, false));
+                      put(cache, &object, cites ? json : NULL, settings, false));
     if (cites) { /* it may have been too old to be read with its claims */
         object_drop(object);
         object = decode(cache, kind, json, NULL);

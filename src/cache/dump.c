@@ -21,7 +21,7 @@ static void add_objects(struct names *lines, const struct cache *cache)
                  ((const struct object *)map_value(entry))->version);
     MAP_FOREACH (entry, &cache->acceptance)
         ADD_LINE(lines, "acceptance result %s", map_key(entry));
-    MAP_FOREACH (entry, &cache->pod_nodes)
+    MAP_FOREACH (entry, &cache->assumed_on)
         ADD_LINE(lines, "pod %s is on %s", map_key(entry),
                  ((const struct node_info *)map_value(entry))->name);
     MAP_FOREACH (entry, &cache->unsure)

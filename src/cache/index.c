@@ -91,24 +91,36 @@ void index_add_pod(struct cache *cache, const char *node, struct pod_info pod_in
 {
     struct node_info *info = node_table_open(&cache->nodes, node);
     node_info_add_pod(info, pod_info);
-    map_put(&cache->pod_nodes, pod_info.pod->object.uid, info);
+    if (pod_info.assumed)
+        map_put(&cache->assumed_on, pod_info.pod->object.uid, info);
     count(cache, pod_info.pod, 1);
 }
 
-void index_remove_pod(struct cache *cache, const char *uid)
+static void remove_pod(struct cache *cache, struct node_info *info, const char *uid)
 {
-    struct node_info *info = map_remove(&cache->pod_nodes, uid);
-    if (!info)
+    const struct pod_info *pod_info = info ? node_info_find_pod(info, uid) : NULL;
+    if (!pod_info)
         return;
-    const struct pod_info *pod_info = node_info_find_pod(info, uid);
     count(cache, pod_info->pod, -1);
     node_info_remove_pod(info, pod_info);
     close_node(cache, info);
 }
 
+void index_forget_pod(struct cache *cache, const char *uid)
+{
+    remove_pod(cache, map_remove(&cache->assumed_on, uid), uid);
+}
+
+/* `pod` may be NULL. */
+static struct node_info *bound_to(const struct cache *cache, const struct pod *pod)
+{
+    return pod && pod->node ? node_table_find(&cache->nodes, pod->node) : NULL;
+}
+
 struct pod_info *index_find_pod(const struct cache *cache, const char *uid)
 {
-    const struct node_info *info = map_get(&cache->pod_nodes, uid);
+    const struct node_info *info = map_get(&cache->assumed_on, uid);
+    info = info ? info : bound_to(cache, index_find(cache, KIND_POD, uid));
     return info ? node_info_find_pod(info, uid) : NULL;
 }
 
@@ -120,10 +132,11 @@ static bool index_pod(struct cache *cache, const struct pod *old, struct pod *ne
     else if (old && old->acceptance)
         map_remove(&cache->acceptance, pod->object.uid);
     if (!new || new->node || pod_has_ended(new)) /* else a bind in progress keeps its GPUs */
-        index_remove_pod(cache, pod->object.uid);
+        index_forget_pod(cache, pod->object.uid);
+    remove_pod(cache, bound_to(cache, old), pod->object.uid);
     if (new &&new->node && !pod_has_ended(new))
         index_add_pod(cache, new->node, (struct pod_info){.pod = new, .finish_s = new->finish_s});
-    const struct node_info *info = pod->node ? node_table_find(&cache->nodes, pod->node) : NULL;
+    const struct node_info *info = bound_to(cache, pod);
     return info && info->gpu_kinds;
 }
 

@@ -12,6 +12,7 @@
 struct held {
     struct object *object;
     unsigned list;
+    unsigned settings; /* cache.settings when it was decoded, or earlier */
 };
 
 /* So that a late reply cannot bring a deleted object back. */
@@ -35,6 +36,7 @@ struct cache {
     pthread_rwlock_t lock;
     struct config *config;
     struct sign_key key;
+    atomic_uint settings; /* counts changes of those two */
     struct signal_flag *changed;
     atomic_bool has_key;
     atomic_bool ready;
@@ -46,7 +48,7 @@ struct cache {
     struct map tombstones;                /* the oldest first */
     struct map own_pods;                  /* those with work, borrowed, by UID */
     struct node_table nodes;
-    struct map pod_nodes;  /* the node of each pod, by UID */
+    struct map assumed_on; /* the node of each assumed pod, by UID */
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */
     struct map families;   /* of struct tally */
     struct map namespaces; /* of struct tally */
@@ -72,6 +74,7 @@ const struct job_spec *index_spec_of(const struct object *object);
 bool index_replace(struct cache *cache, const struct object *old, struct object *new);
 
 void index_add_pod(struct cache *cache, const char *node, struct pod_info pod_info);
-void index_remove_pod(struct cache *cache, const char *uid);
+/* Only if it is assumed. */
+void index_forget_pod(struct cache *cache, const char *uid);
 struct pod_info *index_find_pod(const struct cache *cache, const char *uid);
 struct tally index_family(const struct cache *cache, const struct pod *pod);

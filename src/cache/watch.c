@@ -17,6 +17,7 @@ static const struct watched_kind {
     const char *field_selector;
     bool optional;
     bool foreign; /* it is another project's, which most clusters lack */
+    bool bulky;
 } sources[KIND_COUNT] = {
     [KIND_NODE] = {"/api/v1", "nodes", NULL},
     [KIND_POD] = {"/api/v1", "pods", NULL},
@@ -24,7 +25,7 @@ static const struct watched_kind {
     [KIND_BUDGET] = {"/apis/policy/v1", "poddisruptionbudgets", NULL},
     [KIND_QUOTA] = {"/api/v1", "resourcequotas", NULL},
     [KIND_PROFILE] = {"/apis/" PROFILE_API_VERSION, PROFILE_RESOURCE, NULL, true},
-    [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME},
+    [KIND_LEDGER] = {"/api/v1", "configmaps", "metadata.name=" LEDGER_NAME, .bulky = true},
     [KIND_NAMESPACE] = {"/api/v1", "namespaces", NULL},
     [KIND_MPI_JOB] = {"/apis/kubeflow.org/v2beta1", "mpijobs", .foreign = true},
     [KIND_RAY_CLUSTER] = {"/apis/ray.io/v1", "rayclusters", .foreign = true},
@@ -130,6 +131,7 @@ static void follow(struct watch *watch, struct kube_client *client, struct feed 
                                    .collection = feed->collection,
                                    .field_selector = sources[feed->kind].field_selector,
                                    .optional = is_foreign(feed) || sources[feed->kind].optional,
+                                   .bulky = sources[feed->kind].bulky,
                                    .sink = {on_list_begin, on_upsert, on_list_end, on_remove, feed},
                                });
 }

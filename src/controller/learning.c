@@ -49,8 +49,7 @@ void learning_add_history(const struct cycle *cycle, struct ledger *ledger,
     for (size_t i = 0; !managed->job->orphan && i < progress->segment_count; i++) {
         struct observation observation = observation_of(managed, &progress->segments[i]);
         if (observation.seconds > 0)
-            learned_observe(ledger_edit_history(ledger, managed->job->spec->keys.variant),
-                            &observation);
+            ledger_observe(ledger, managed->job->spec->keys.variant, &observation);
     }
 }
 

@@ -8,7 +8,7 @@
 #include "andreas/base/mem.h"
 
 static const char JSON[] = "application/json";
-static const char PAGE_SIZE[] = "200";
+static const char PAGE_SIZE[] = "200", BULKY_PAGE_SIZE[] = "8";
 
 static void add_escaped(struct buf *out, const char *text)
 {
@@ -156,7 +156,7 @@ static enum status get_page(const struct kube_api *api, const struct kube_listin
                             struct error *err)
 {
     struct buf query = {0};
-    kube_query(&query, "limit", PAGE_SIZE);
+    kube_query(&query, "limit", listing->bulky ? BULKY_PAGE_SIZE : PAGE_SIZE);
     kube_query(&query, "fieldSelector", listing->field_selector);
     kube_query(&query, "labelSelector", listing->label_selector);
     kube_query(&query, "continue", token);

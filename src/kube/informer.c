@@ -72,7 +72,8 @@ static enum status list(struct informer *informer, struct error *err)
     const struct informer_sink *sink = &options->sink;
     struct kube_listing listing = {options->collection,      options->field_selector,
                                    options->label_selector,  .each = sink->upsert,
-                                   .context = sink->context, .transient = true};
+                                   .context = sink->context, .transient = true,
+                                   .bulky = options->bulky};
     double began_s = clock_steady_s();
     informer->scope.timeout_s = LIST_TIMEOUT_S;
     sink->list_begin(sink->context);

@@ -19,6 +19,22 @@ static const double baseline_watts_weight = 0.25;
 static const double trial_weight = 0.5;
 static const double known_well_uncertainty = 0.15;
 
+struct learned_packed learned_pack(const struct learned *learned)
+{
+    return (struct learned_packed){
+        mem_copy(learned->runs, learned->run_count, sizeof *learned->runs), learned->run_count,
+        learned->observations};
+}
+
+struct learned learned_unpack(const struct learned_packed *packed)
+{
+    if (!packed)
+        return (struct learned){0};
+    struct learned learned = {.run_count = packed->run_count, .observations = packed->observations};
+    memcpy(learned.runs, packed->runs, packed->run_count * sizeof *packed->runs);
+    return learned;
+}
+
 bool learned_claim(struct learned *learned, const char *id)
 {
     for (size_t i = 0; i < learned->id_count; i++)

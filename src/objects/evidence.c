@@ -29,8 +29,9 @@ struct predictor evidence_predictor(const struct job_spec *spec, const struct le
         .config = config, .annotations = &spec->annotations, .workload = profile_workload(profile)};
     if (!ledger || !ledger->history_count)
         return predictor;
-    const struct learned *own = ledger_history(ledger, spec->keys.variant);
-    const struct learned *any = own ? own : ledger_history(ledger, spec->keys.variant_without_env);
+    const struct learned_packed *own = ledger_history(ledger, spec->keys.variant);
+    const struct learned_packed *any =
+        own ? own : ledger_history(ledger, spec->keys.variant_without_env);
     predictor.history_leads =
         any && ((own && own->run_count > 1) || !has_run_of_kind(ledger, spec->keys.kind));
     predictor.history = predictor.history_leads ? any : own;

@@ -7,6 +7,7 @@
 #include "andreas/base/digest.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "andreas/objects/constraints.h"
 #include "andreas/objects/decision.h"
@@ -170,20 +171,23 @@ static uint64_t digest_of(const struct job_spec *spec, const json_t *object, con
             if (is_users_annotation(key))
                 digest = digest_text(digest_text(digest, key), json_string_value(value));
     }
-    digest = digest_bytes(digest, spec->pod_labels.text, spec->pod_labels.len);
+    digest = labels_digest(digest, &spec->pod_labels);
     return digest_number(digest_text(digest, spec->constraints), spec->for_kueue);
 }
 
-static void narrow_constraints(struct job_spec *spec, const char *gpu_resource,
-                               const struct config *config)
+/* Takes `text`, and narrows it by the terms. */
+static void set_constraints(struct job_spec *spec, char *text, const char *gpu_resource,
+                            const struct config *config)
 {
     const struct job_annotations *terms = &spec->annotations;
     spec->takes_spot = terms->spot ? terms->spot == SPOT_ALLOWED : spec->stoppable;
     if (spec->takes_spot)
-        constraints_allow_spot(&spec->constraints);
+        constraints_allow_spot(&text);
     constraints_require_gpus(
-        &spec->constraints, gpu_resource,
+        &text, gpu_resource,
         job_annotations_gpu_needs(terms, gpu_resource, config->jobs.shared_gpus));
+    spec->constraints = shared_text_keep(text);
+    free(text);
 }
 
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
@@ -205,11 +209,11 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->keys = keys_of(&spec->annotations, pod_spec);
     job_annotations_speed_up(&spec->annotations, decoder->config->speedup);
 
-    spec->constraints = (pod == object ? constraints_text : constraints_of_template)(
+    char *constraints = (pod == object ? constraints_text : constraints_of_template)(
         pod_spec, requests_resource(requests), decoder->config);
     const struct job_annotations *terms = &spec->annotations;
     spec->stoppable = pod != object && (terms->checkpoint_interval_s || terms->restartable);
-    narrow_constraints(spec, requests_resource(requests), decoder->config);
+    set_constraints(spec, constraints, requests_resource(requests), decoder->config);
     const char *submitter = json_text_of(annotations, SUBMITTER_ANNOTATION);
     spec->submitter = submitter ? mem_printf("%.*s", MAX_SUBMITTER_BYTES, submitter) : NULL;
     spec->pod_labels = labels_read(json_at(pod, "metadata.labels"));
@@ -247,8 +251,7 @@ void job_spec_overlay(struct job_spec *out, const struct job_spec *spec, const c
     out->keys.variant ^= keys_of(&out->annotations, NULL).variant;
     out->keys.variant_without_env = out->keys.variant;
     job_annotations_speed_up(&out->annotations, config->speedup);
-    out->constraints = constraints_without_terms(spec->constraints);
-    narrow_constraints(out, gpu_resource, config);
+    set_constraints(out, constraints_without_terms(spec->constraints), gpu_resource, config);
     out->digest = digest_text(spec->digest, owner_terms);
     json_decref(own);
     json_decref(owners);
@@ -258,7 +261,7 @@ void job_spec_clear_terms(struct job_spec *spec)
 {
     job_annotations_clear(&spec->annotations);
     free(spec->problem);
-    free(spec->constraints);
+    shared_text_drop(spec->constraints);
 }
 
 void job_spec_free(struct job_spec *spec)

@@ -3,37 +3,65 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "andreas/base/digest.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 
 struct labels labels_read(const json_t *object)
 {
-    struct buf text = {0};
+    size_t most = json_object_size(object), bytes = most * sizeof(char *);
+    if (!most)
+        return (struct labels){0};
     const char *key;
     json_t *value;
     json_object_foreach ((json_t *)object, key, value)
-        if (json_is_string(value))
-            buf_printf(&text, "%s%c%s%c", key, '\0', json_string_value(value), '\0');
-    struct labels labels = {text.len ? mem_copy(text.data, text.len, 1) : NULL, text.len};
-    buf_clear(&text);
+        bytes += strlen(key) + json_string_length(value) + sizeof "=";
+    struct labels labels = {.pairs = mem_resize(NULL, bytes, 1)};
+    char *end = (char *)(labels.pairs + most);
+    json_object_foreach ((json_t *)object, key, value) {
+        if (!json_is_string(value))
+            continue;
+        labels.pairs[labels.count++] = end;
+        end = stpcpy(stpcpy(stpcpy(end, key), "="), json_string_value(value)) + 1;
+    }
+    return labels;
+}
+
+struct labels labels_read_shared(const json_t *object)
+{
+    struct labels own = labels_read(object);
+    struct labels labels = {MEM_NEW(const char *, own.count), own.count, .shared = true};
+    for (size_t i = 0; i < own.count; i++)
+        labels.pairs[i] = shared_text_keep(own.pairs[i]);
+    labels_clear(&own);
     return labels;
 }
 
 void labels_clear(struct labels *labels)
 {
-    free(labels->text);
+    for (size_t i = 0; labels->shared && i < labels->count; i++)
+        shared_text_drop(labels->pairs[i]);
+    free(labels->pairs);
     *labels = (struct labels){0};
+}
+
+uint64_t labels_digest(uint64_t digest, const struct labels *labels)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        digest = digest_text(digest, labels->pairs[i]);
+    return digest;
 }
 
 const char *labels_get(const struct labels *labels, const char *key)
 {
-    for (size_t at = 0; at < labels->len;) {
-        size_t value_at = at + strlen(labels->text + at) + 1;
-        if (text_equal(labels->text + at, key))
-            return labels->text + value_at;
-        at = value_at + strlen(labels->text + value_at) + 1;
-    }
+    if (!key)
+        return NULL;
+    size_t len = strlen(key);
+    for (size_t i = 0; i < labels->count; i++)
+        if (strncmp(labels->pairs[i], key, len) == 0 && labels->pairs[i][len] == '=')
+            return labels->pairs[i] + len + 1;
     return NULL;
 }
 

@@ -20,6 +20,26 @@ uint64_t ledger_owner(const char *namespace)
     return digest_text(0, namespace);
 }
 
+static void remove_at(void *array, size_t *count, size_t size, size_t index)
+{
+    char *at = (char *)array + index * size;
+    memmove(at, at + size, (--*count - index) * size);
+}
+
+void ledger_put_history(struct ledger *ledger, uint64_t key, const struct learned *learned)
+{
+    size_t old = 0;
+    while (old < ledger->history_count && ledger->histories[old].key != key)
+        old++;
+    old = old == LEDGER_MAX_HISTORIES ? 0 : old;
+    if (old < ledger->history_count) {
+        free(ledger->histories[old].learned.runs);
+        remove_at(ledger->histories, &ledger->history_count, sizeof *ledger->histories, old);
+    }
+    *MEM_PUSH(ledger->histories, ledger->history_count) =
+        (struct ledger_history){key, learned_pack(learned)};
+}
+
 static void ledger_clear(struct object *object)
 {
     struct ledger *ledger = (struct ledger *)object;
@@ -27,6 +47,8 @@ static void ledger_clear(struct object *object)
     free(ledger->recent);
     free(ledger->receipts);
     free(ledger->runs);
+    for (size_t i = 0; i < ledger->history_count; i++)
+        free(ledger->histories[i].learned.runs);
     free(ledger->histories);
     free(ledger->pools.items);
     charges_clear(&ledger->charges);
@@ -74,8 +96,10 @@ struct ledger *ledger_draft(const struct ledger *ledger, const char *namespace)
         *MEM_PUSH(draft->recent, draft->recent_count) = ledger->recent[i];
     for (size_t i = 0; i < ledger->receipt_count; i++)
         *MEM_PUSH(draft->receipts, draft->receipt_count) = ledger->receipts[i];
-    for (size_t i = 0; i < ledger->history_count; i++)
-        *MEM_PUSH(draft->histories, draft->history_count) = ledger->histories[i];
+    for (size_t i = 0; i < ledger->history_count; i++) {
+        struct learned learned = learned_unpack(&ledger->histories[i].learned);
+        ledger_put_history(draft, ledger->histories[i].key, &learned);
+    }
     for (size_t i = 0; i < ledger->run_count; i++)
         ledger_add_run(draft, &ledger->runs[i]);
     return draft;
@@ -98,12 +122,6 @@ const struct ledger_receipt *ledger_receipt(const struct ledger *ledger, const c
         if (by_uid(ledger->receipts[i].uid, uid) == 0)
             return &ledger->receipts[i];
     return NULL;
-}
-
-static void remove_at(void *array, size_t *count, size_t size, size_t index)
-{
-    char *at = (char *)array + index * size;
-    memmove(at, at + size, (--*count - index) * size);
 }
 
 /* Makes it if need be, in its place. */
@@ -257,7 +275,7 @@ void ledger_forget(struct ledger *ledger,
     ledger_sort_recent(ledger);
 }
 
-const struct learned *ledger_history(const struct ledger *ledger, uint64_t key)
+const struct learned_packed *ledger_history(const struct ledger *ledger, uint64_t key)
 {
     for (size_t i = 0; ledger && i < ledger->history_count; i++)
         if (ledger->histories[i].key == key)
@@ -265,19 +283,11 @@ const struct learned *ledger_history(const struct ledger *ledger, uint64_t key)
     return NULL;
 }
 
-struct learned *ledger_edit_history(struct ledger *ledger, uint64_t key)
+void ledger_observe(struct ledger *ledger, uint64_t key, const struct observation *observation)
 {
-    struct ledger_history history = {.key = key};
-    for (size_t i = 0; i < ledger->history_count; i++)
-        if (ledger->histories[i].key == key) {
-            history = ledger->histories[i];
-            remove_at(ledger->histories, &ledger->history_count, sizeof history, i);
-        }
-    if (ledger->history_count == LEDGER_MAX_HISTORIES)
-        remove_at(ledger->histories, &ledger->history_count, sizeof history, 0);
-    struct ledger_history *last = MEM_PUSH(ledger->histories, ledger->history_count);
-    *last = history;
-    return &last->learned;
+    struct learned learned = learned_unpack(ledger_history(ledger, key));
+    learned_observe(&learned, observation);
+    ledger_put_history(ledger, key, &learned);
 }
 
 void ledger_add_run(struct ledger *ledger, const struct run_time_record *run)

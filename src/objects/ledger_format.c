@@ -61,6 +61,13 @@ static struct ledger_key ledger_key(uint64_t digest)
     return key;
 }
 
+static void read_history(struct ledger *ledger, const char *key, const json_t *json)
+{
+    struct learned learned;
+    learned_from_json(json, &learned, &(struct error){0});
+    ledger_put_history(ledger, strtoull(key, NULL, 16), &learned);
+}
+
 static void read_run(struct ledger *ledger, const json_t *json)
 {
     struct run_time_record run = {
@@ -117,9 +124,8 @@ static void read_contents(struct ledger *ledger, const json_t *json)
     }
     json_array_foreach (json_at(json, "runs"), index, item)
         read_run(ledger, item);
-    struct error ignored;
     json_object_foreach (json_at(json, "history"), key, item)
-        learned_from_json(item, ledger_edit_history(ledger, strtoull(key, NULL, 16)), &ignored);
+        read_history(ledger, key, item);
 }
 
 struct ledger *ledger_decode(const json_t *config_map, const struct sign_key *key)
@@ -168,9 +174,11 @@ json_t *ledger_encode(const struct ledger *ledger, const struct decoder *decoder
     for (size_t i = 0; i < ledger->recent_count; i++)
         json_object_set_new(recent, ledger->recent[i].uid,
                             json_integer((json_int_t)ledger->recent[i].ended_s));
-    for (size_t i = 0; i < ledger->history_count; i++)
+    for (size_t i = 0; i < ledger->history_count; i++) {
+        struct learned learned = learned_unpack(&ledger->histories[i].learned);
         json_object_set_new(histories, ledger_key(ledger->histories[i].key).text,
-                            learned_to_json(&ledger->histories[i].learned));
+                            learned_to_json(&learned));
+    }
     const char *namespace = ledger->object.namespace;
     char *text = signed_write(
         &decoder->key, "ledger", namespace,

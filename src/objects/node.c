@@ -149,7 +149,7 @@ double node_rent_per_s(const struct node *node, size_t kind)
 
 static uint64_t digest_of(const struct node *node)
 {
-    uint64_t digest = digest_bytes(node->object.digest, node->labels.text, node->labels.len);
+    uint64_t digest = labels_digest(node->object.digest, &node->labels);
     digest = resource_list_digest(digest, &node->others);
     if (node->rent) {
         const double terms[] = {node->rent->per_s, node->rent->linger_s,
@@ -189,7 +189,7 @@ static void node_clear(struct object *object)
 struct node *node_decode(const json_t *json, const struct decoder *decoder)
 {
     struct node *node = object_new(sizeof *node, KIND_NODE, json, node_clear);
-    node->labels = labels_read(json_at(json, "metadata.labels"));
+    node->labels = labels_read_shared(json_at(json, "metadata.labels"));
     node->cordoned = json_true_at(json, "spec.unschedulable") || node->object.deleted_s;
     read_resources(node, json, decoder->config);
     read_taints(node, json_at(json, "spec.taints"));

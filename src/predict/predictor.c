@@ -126,8 +126,9 @@ static struct estimate with_history(const struct question *question,
     const struct predictor *predictor = question->predictor;
     if (!predictor->history)
         return whole;
+    struct learned history = learned_unpack(predictor->history);
     struct estimate learned =
-        learned_estimate(predictor->history, (struct baseline){scaled_work, question}, config);
+        learned_estimate(&history, (struct baseline){scaled_work, question}, config);
     whole.gpu_watts = learned.gpu_watts;
     /* A range is about this run, whatever earlier ones did. */
     learned.uncertainty =
@@ -171,7 +172,7 @@ int predictor_best_trial(const struct predictor *predictor, const struct hardwar
 {
     const struct question question = {predictor, hardware};
     struct baseline baseline = {scaled_work, &question};
-    struct learned known = predictor->history ? *predictor->history : (struct learned){0};
+    struct learned known = learned_unpack(predictor->history);
     struct workload_query query;
     if (predictor->workload && predictor->workload->fit_count &&
         !declares_time(predictor->annotations)) {

@@ -207,10 +207,38 @@ static void a_list_from_before_its_start_does_not_stop_a_job(void **state)
     end();
 }
 
+static struct object *list_again(const json_t *json)
+{
+    cache_list_begin(world.cache, KIND_JOB);
+    cache_upsert(world.cache, KIND_JOB, json);
+    cache_list_end(world.cache, KIND_JOB);
+    return cache_find(world.cache, KIND_JOB, json_text_at(json, "metadata.uid"));
+}
+
+static void a_list_replaces_an_unchanged_object_only_after_new_settings(void **state)
+{
+    (void)state;
+    begin("");
+    add_job("job", CHAOS_GPU, "");
+    pass(1);
+    const json_t *json = json_object_get(world.objects[KIND_JOB], "job");
+    struct object *first = list_again(json), *second = list_again(json);
+    struct sign_key key = sign_key_random();
+    cache_set_key(world.cache, &key);
+    struct object *third = list_again(json);
+    assert_ptr_equal(first, second);
+    assert_ptr_not_equal(second, third);
+    object_drop(first);
+    object_drop(second);
+    object_drop(third);
+    end();
+}
+
 int main(void)
 {
     log_set_level(LOG_LEVEL_OFF);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_list_replaces_an_unchanged_object_only_after_new_settings),
         cmocka_unit_test(quotas_hold_in_whatever_order_jobs_come),
         cmocka_unit_test(a_namespace_limit_covers_every_kind_of_gpu),
         cmocka_unit_test(a_group_of_unequal_pods_is_planned_as_it_is),

@@ -174,8 +174,7 @@ static void the_ledger_is_bounded_and_counts_each_job_once(void **state)
         ledger_add_run(draft,
                        &(struct run_time_record){
                            {0, i, ~0UL, 8, 1.000001, 0.000001, 9.000001}, 5.000001, true, 1.8e9});
-        learned_observe(ledger_edit_history(draft, i % 100),
-                        &(struct observation){{"V100", 1, 1, 1, false}, 60, 1, 0});
+        ledger_observe(draft, i % 100, &(struct observation){{"V100", 1, 1, 1, false}, 60, 1, 0});
     }
     json_t *config_map = ledger_encode(draft, &decoder);
     assert_true(strlen(json_text_of(json_at(config_map, "data"), LEDGER_KEY)) < 1 << 19);

@@ -89,6 +89,7 @@ struct kube_listing {
     void (*each)(void *context, const json_t *object); /* the object is borrowed */
     void *context;
     bool transient; /* no reference into an object outlives `each`, which makes reading faster */
+    bool bulky;     /* its objects may be up to a megabyte, so a page has few */
 };
 
 /* Holds one small page in memory at a time. After EXPIRED, start again. resource_version may be

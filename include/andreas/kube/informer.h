@@ -23,6 +23,7 @@ struct informer_options {
     const char *label_selector; /* or NULL */
     /* A collection that is not served or not permitted counts as empty, and is tried again. */
     bool optional;
+    bool bulky; /* as in struct kube_listing */
     struct informer_sink sink;
     int watch_s; /* how long each watch lasts, and so how soon a stall shows; 0 for 10 */
 };

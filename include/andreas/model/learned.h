@@ -32,6 +32,17 @@ struct learned {
     int observations; /* ever folded in */
 };
 
+/* The runs alone, in no more space than they need. */
+struct learned_packed {
+    struct learned_run *runs; /* its owner frees them */
+    size_t run_count;
+    int observations;
+};
+
+struct learned_packed learned_pack(const struct learned *learned);
+/* `packed` may be NULL. */
+struct learned learned_unpack(const struct learned_packed *packed);
+
 struct observation {
     struct run_config config;
     double seconds;   /* for one unit of work, on nodes of nominal speed */

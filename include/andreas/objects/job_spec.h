@@ -34,10 +34,10 @@ struct job_keys {
 
 struct job_spec {
     struct job_annotations annotations;
-    uint64_t digest;   /* of everything but the status */
-    char *problem;     /* what is wrong with the annotations that were left out, or NULL */
-    bool bad_value;    /* one of those does not parse; else they are only unknown */
-    char *constraints; /* from constraints.h */
+    uint64_t digest;         /* of everything but the status */
+    char *problem;           /* what is wrong with the annotations that were left out, or NULL */
+    bool bad_value;          /* one of those does not parse; else they are only unknown */
+    const char *constraints; /* from constraints.h; a shared text */
     struct labels pod_labels;
     struct job_keys keys;
     double grace_s;

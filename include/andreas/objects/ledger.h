@@ -43,7 +43,7 @@ struct ledger_receipt {
 
 struct ledger_history {
     uint64_t key; /* a job's variant */
-    struct learned learned;
+    struct learned_packed learned;
 };
 
 struct ledger {
@@ -106,9 +106,9 @@ void ledger_forget(struct ledger *ledger,
                    const void *context);
 
 /* NULL if there is none. `ledger` may be NULL. */
-const struct learned *ledger_history(const struct ledger *ledger, uint64_t key);
-/* Makes one if need be, in place of the one used longest ago. */
-struct learned *ledger_edit_history(struct ledger *ledger, uint64_t key);
+const struct learned_packed *ledger_history(const struct ledger *ledger, uint64_t key);
+/* Adds to a history. Makes one if need be, in place of the one used longest ago. */
+void ledger_observe(struct ledger *ledger, uint64_t key, const struct observation *observation);
 
 /* The earliest makes way if need be. */
 void ledger_add_run(struct ledger *ledger, const struct run_time_record *run);

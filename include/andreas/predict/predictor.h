@@ -13,12 +13,12 @@
 struct predictor {
     const struct config *config;
     const struct job_annotations *annotations;
-    const struct workload *workload; /* of its profile, or NULL */
-    struct run_time_prediction work; /* as in the manifest, on GPUs of speed 1 */
-    const struct learned *history;   /* of the very same job, by configuration; or NULL */
-    bool history_leads;              /* it knows more than `work`, and gives the times too */
-    int gpus;                        /* per pod, as in the manifest */
-    int pods;                        /* that work together, as in the manifest */
+    const struct workload *workload;      /* of its profile, or NULL */
+    struct run_time_prediction work;      /* as in the manifest, on GPUs of speed 1 */
+    const struct learned_packed *history; /* of the very same job, by configuration; or NULL */
+    bool history_leads;                   /* it knows more than `work`, and gives the times too */
+    int gpus;                             /* per pod, as in the manifest */
+    int pods;                             /* that work together, as in the manifest */
     bool counts_shares; /* `gpus` cannot mean whole GPUs, since only shares could give it so many */
 };
 

@@ -1,0 +1,50 @@
+/* GLib's interned GRefString does the same, but in the versions supported a release can race with
+ * another thread's lookup. */
+#include "andreas/base/shared_text.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <uthash.h>
+
+#include "andreas/base/mem.h"
+
+struct shared_text {
+    UT_hash_handle hh;
+    size_t references;
+    char text[];
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct shared_text *texts;
+
+const char *shared_text_keep(const char *text)
+{
+    size_t len = strlen(text);
+    struct shared_text *entry;
+    pthread_mutex_lock(&lock);
+    HASH_FIND(hh, texts, text, (unsigned)len, entry);
+    if (!entry) {
+        entry = mem_array(1, sizeof *entry + len + 1);
+        memcpy(entry->text, text, len + 1);
+        HASH_ADD_KEYPTR(hh, texts, entry->text, (unsigned)len, entry);
+    }
+    entry->references++;
+    pthread_mutex_unlock(&lock);
+    return entry->text;
+}
+
+void shared_text_drop(const char *shared)
+{
+    if (!shared)
+        return;
+    struct shared_text *entry = (void *)(shared - offsetof(struct shared_text, text));
+    pthread_mutex_lock(&lock);
+    if (--entry->references == 0) {
+        HASH_DEL(texts, entry);
+        free(entry);
+    }
+    pthread_mutex_unlock(&lock);
+}
