@@ -54,10 +54,25 @@ static int outstanding(const struct node_info *info, const struct assumed_gpus *
     return MAX(left, 0);
 }
 
+static uint64_t likeness_of(const struct node_info *info)
+{
+    const struct node_info_gpus *gpus = &info->only;
+    const struct node_health *health = &info->health;
+    if (info->gpu_kinds != 1 || gpus->promised || info->leaving || info->sliced || info->rented ||
+        health->verdict.state == HEALTH_QUARANTINED || health->verdict.fault_s)
+        return 0;
+    const double numbers[] = {gpus->count,           gpus->used,    gpus->power.base_watts,
+                              gpus->power.gpu_watts, health->speed, health->power};
+    uint64_t digest = digest_word(digest_word(0, gpus->resource), gpus->hardware);
+    digest = digest_numbers(digest, numbers, COUNT_OF(numbers));
+    return digest_word(digest_numbers(digest, gpus->power.table, gpus->power.table_len), 0);
+}
+
 void node_info_recount(struct node_info *info)
 {
     const struct node *node = info->node;
     forget_gpus(info);
+    info->likeness = 0;
     info->busy_until_s = 0;
     if (!node)
         return;
@@ -94,6 +109,7 @@ void node_info_recount(struct node_info *info)
         if (kind >= 0)
             info->gpus[kind].promised += outstanding(info, &info->assumed[i]);
     }
+    info->likeness = likeness_of(info);
 }
 
 void node_info_add_pod(struct node_info *info, struct pod_info pod_info)

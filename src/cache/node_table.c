@@ -27,6 +27,21 @@ static inline unsigned hash_of(const char *name, size_t len)
     return (unsigned)((hash ^ hash >> 32) * odd >> 32);
 }
 
+/* For so few bytes, a call to memcmp() costs more than comparing them. */
+static inline bool names_differ(const char *a, const char *b, size_t len)
+{
+    const size_t step = 16;
+    if (len < step)
+        return memcmp(a, b, len) != 0;
+    for (size_t at = 0; at + step < len; at += step)
+        if (memcmp(a + at, b + at, step) != 0)
+            return true;
+    return memcmp(a + len - step, b + len - step, step) != 0;
+}
+
+#undef HASH_KEYCMP
+#define HASH_KEYCMP names_differ
+
 static inline struct node_info *find(const struct node_table *nodes, const char *name, size_t len,
                                      unsigned hash)
 {
@@ -54,14 +69,25 @@ void node_walk_expect(struct node_walk *walk, size_t index, const char *name, si
         __builtin_prefetch(bucket_of(walk, index));
 }
 
+/* GCC drops a call to a function that only prefetches. */
+__attribute__((always_inline)) static inline void fetch(const struct node_walk *walk,
+                                                        const UT_hash_handle *start)
+{
+    size_t bytes = walk->alike ? NODE_INFO_BYTES_IF_ALIKE : NODE_INFO_BYTES_FOR_VERBS;
+    for (size_t at = offsetof(UT_hash_handle, hh_next); start && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at);
+}
+
+/* On its way, a name has its bucket fetched, then the first node there, then the second. */
 const struct node_info *node_walk_find(const struct node_walk *walk, size_t index, const char *name,
                                        size_t len)
 {
     if (!walk->nodes->first)
         return NULL;
-    const char *likely = (const char *)bucket_of(walk, index + WALK_AHEAD / 2)->hh_head;
-    for (size_t at = 0; likely && at < NODE_INFO_BYTES_FOR_VERBS; at += CACHE_LINE)
-        __builtin_prefetch(likely + at);
+    fetch(walk, bucket_of(walk, index + WALK_AHEAD * 2 / 3)->hh_head);
+    const UT_hash_handle *nearer = bucket_of(walk, index + WALK_AHEAD / 3)->hh_head;
+    if (nearer && nearer->hashv != walk->hashes[(index + WALK_AHEAD / 3) % WALK_AHEAD])
+        fetch(walk, nearer->hh_next);
     return find(walk->nodes, name, len, walk->hashes[index % WALK_AHEAD]);
 }
 

@@ -402,38 +402,42 @@ bool cycle_state_node_cost(struct cycle_state *state, const struct node_info *in
     return true;
 }
 
-static bool is_steady(const struct cycle_state *state, const struct type_memo *memo,
-                      const struct node_info *info)
+static bool frees_gpus_by(const struct cycle_state *state, const struct node_info *info,
+                          double by_s)
 {
-    double left_s = info->busy_until_s - state->now_s;
-    return !info->rented && !info->health.verdict.fault_s &&
-           (left_s <= 0 || left_s * info->health.speed > memo->mean_s);
+    return info->busy_until_s > state->now_s && info->busy_until_s <= by_s;
 }
 
-static bool is_alike(const struct steady_node *a, const struct steady_node *b)
+/* `vacant` is where to keep the result for nodes like it, or NULL. */
+static struct weighed_node weigh_alone(struct cycle_state *state, const struct node_info *info,
+                                       struct alike_nodes *vacant)
 {
-    return a->speed == b->speed && a->power_factor == b->power_factor &&
-           a->power.base_watts == b->power.base_watts && a->power.gpu_watts == b->power.gpu_watts &&
-           a->power.table == b->power.table && a->power.table_len == b->power.table_len;
-}
-
-double cycle_state_rank(struct cycle_state *state, const struct node_info *info)
-{
-    int kind = info ? node_info_find_gpus(info, state->resource) : -1;
-    if (kind < 0)
-        return INFINITY;
-    struct type_memo *memo = memo_for(state, info, kind);
-    size_t used = (size_t)info->gpus[kind].used;
-    struct steady_node *last =
-        used < COUNT_OF(memo->steady) && is_steady(state, memo, info) ? &memo->steady[used] : NULL;
-    struct steady_node node = {info->health.speed, info->health.power, info->gpus[kind].power, 0};
-    if (last && is_alike(last, &node))
-        return last->cost;
+    struct weighed_node weighed = {cycle_state_judge(state, info), INFINITY};
     struct node_cost priced;
-    node.cost = cycle_state_node_cost(state, info, &priced)
-                    ? cost_total(&priced.cost) + priced.rent_risk
-                    : INFINITY;
-    if (last)
-        *last = node;
-    return node.cost;
+    double finish_s = 0;
+    if (!weighed.refusal && cycle_state_node_cost(state, info, &priced)) {
+        weighed.cost = cost_total(&priced.cost) + priced.rent_risk;
+        finish_s = state->now_s + memo_for(state, info, priced.kind)->mean_s / info->health.speed;
+    }
+    if (vacant && !frees_gpus_by(state, info, finish_s) &&
+        state->alike_count < COUNT_OF(state->alike) / 2) {
+        *vacant = (struct alike_nodes){info->likeness, finish_s, weighed};
+        state->alike_count++;
+    }
+    return weighed;
+}
+
+struct weighed_node cycle_state_weigh(struct cycle_state *state, const struct node_info *info)
+{
+    state->was_alike = false;
+    if (!info || !info->likeness || state->decision)
+        return weigh_alone(state, info, NULL);
+    size_t at = info->likeness % COUNT_OF(state->alike);
+    while (state->alike[at].likeness && state->alike[at].likeness != info->likeness)
+        at = (at + 1) % COUNT_OF(state->alike);
+    struct alike_nodes *alike = &state->alike[at];
+    if (!alike->likeness)
+        return weigh_alone(state, info, alike);
+    state->was_alike = !frees_gpus_by(state, info, alike->finish_s);
+    return state->was_alike ? alike->weighed : weigh_alone(state, info, NULL);
 }

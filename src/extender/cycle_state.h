@@ -31,11 +31,16 @@ enum refusal {
     REFUSAL_COUNT,
 };
 
-/* All that its cost depends on, on an owned node with no faults where no pod ends before it. */
-struct steady_node {
-    double speed, power_factor; /* 0 until `cost` is known */
-    struct power_curve power;
-    double cost;
+struct weighed_node {
+    enum refusal refusal;
+    double cost; /* one number to rank nodes by; INFINITY if it is refused */
+};
+
+/* What holds for all nodes of one likeness, unless their pods end during the run. */
+struct alike_nodes {
+    uint64_t likeness;
+    double finish_s; /* of the run there */
+    struct weighed_node weighed;
 };
 
 /* What is known of running it on one kind of hardware. */
@@ -47,7 +52,6 @@ struct type_memo {
     double gpu_watts;
     double timed_slowness; /* of the node that `timing` was last worked out for; 0 for none */
     struct cost timing;    /* lateness and delay, if nothing interrupts it */
-    struct steady_node steady[16]; /* the last one priced, by its GPUs in use */
 };
 
 struct cycle_state {
@@ -75,6 +79,9 @@ struct cycle_state {
     struct tariff tariff;
     double tariff_s; /* how far ahead it reaches */
     struct job_costs costs;
+    struct alike_nodes alike[128]; /* an open hash table, at most half full */
+    size_t alike_count;
+    bool was_alike; /* the last node weighed was found there */
 };
 
 void cycle_state_init(struct cycle_state *state, const struct cache *cache, const struct pod *pod,
@@ -100,5 +107,5 @@ struct node_cost {
 /* The marginal cost of running it there from now. False if it cannot run there at all. */
 bool cycle_state_node_cost(struct cycle_state *state, const struct node_info *info,
                            struct node_cost *out);
-/* The same as one number to rank nodes by, or INFINITY. Nodes that are alike are priced once. */
-double cycle_state_rank(struct cycle_state *state, const struct node_info *info);
+/* Judges and prices it, once for all nodes that are alike. info may be NULL. */
+struct weighed_node cycle_state_weigh(struct cycle_state *state, const struct node_info *info);

@@ -32,17 +32,8 @@ static inline void expect(struct round *round, size_t index)
         node_walk_expect(&round->walk, index, candidates[index].name, candidates[index].name_len);
 }
 
-/* NULL if nothing is known of the node. Candidates are to be visited in order, from the first. */
-static const struct node_info *visit(struct round *round, size_t index)
+static const struct node_info *add_stranger(struct round *round, const struct candidate *candidate)
 {
-    const struct candidate *candidate = &round->placement->candidates[index];
-    for (size_t ahead = 0; !index && ahead < WALK_AHEAD; ahead++)
-        expect(round, ahead);
-    const struct node_info *info =
-        node_walk_find(&round->walk, index, candidate->name, candidate->name_len);
-    expect(round, index + WALK_AHEAD);
-    if ((info && info->node) || !candidate->node)
-        return info;
     struct node *node =
         node_decode(candidate->node, &(struct decoder){.config = round->state.config});
     struct node_info *stranger = MEM_NEW(struct node_info, 1);
@@ -50,6 +41,25 @@ static const struct node_info *visit(struct round *round, size_t index)
     stranger->node = node;
     node_info_recount(stranger);
     return *MEM_PUSH(round->strangers, round->stranger_count) = stranger;
+}
+
+/* NULL if nothing is known of the node. Candidates are to be visited in order, from the first. */
+static inline const struct node_info *visit(struct round *round, size_t index)
+{
+    const struct candidate *candidate = &round->placement->candidates[index];
+    for (size_t ahead = 0; !index && ahead < WALK_AHEAD; ahead++)
+        expect(round, ahead);
+    const struct node_info *info =
+        node_walk_find(&round->walk, index, candidate->name, candidate->name_len);
+    expect(round, index + WALK_AHEAD);
+    return !candidate->node || (info && info->node) ? info : add_stranger(round, candidate);
+}
+
+static inline struct weighed_node weigh(struct round *round, const struct node_info *info)
+{
+    struct weighed_node weighed = cycle_state_weigh(&round->state, info);
+    round->walk.alike = round->state.was_alike;
+    return weighed;
 }
 
 /* Of a planned pod the cache mostly has this very version, with its signatures checked. */
@@ -173,9 +183,8 @@ static void score_candidates(struct round *round)
     }
     for (size_t i = 0; i < placement->candidate_count; i++) {
         const struct node_info *info = visit(round, i);
-        bool eligible = info && !cycle_state_judge(state, info) &&
-                        (!has_slot || cycle_state_has_slot(state, info));
-        costs[i] = eligible ? cycle_state_rank(state, info) : INFINITY;
+        bool eligible = info && (!has_slot || cycle_state_has_slot(state, info));
+        costs[i] = eligible ? weigh(round, info).cost : INFINITY;
     }
     score(placement, costs);
     free(costs);
@@ -242,11 +251,13 @@ static void judge_candidates(struct round *round)
     double *costs = round->state.slots ? NULL : MEM_NEW(double, placement->candidate_count);
     for (size_t i = 0; i < placement->candidate_count; i++) {
         const struct node_info *info = visit(round, i);
-        enum refusal refusal = cycle_state_judge(&round->state, info);
-        if (refusal)
-            refuse(round, i, info, refusal);
+        struct weighed_node weighed =
+            costs ? weigh(round, info)
+                  : (struct weighed_node){cycle_state_judge(&round->state, info), 0};
+        if (weighed.refusal)
+            refuse(round, i, info, weighed.refusal);
         if (costs)
-            costs[i] = refusal ? INFINITY : cycle_state_rank(&round->state, info);
+            costs[i] = weighed.cost;
     }
     if (costs)
         score(placement, costs);

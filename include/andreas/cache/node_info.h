@@ -34,15 +34,18 @@ struct node_info_gpus {
 /* What the verbs read comes first. */
 struct node_info {
     UT_hash_handle hh; /* for struct node_table */
-    char *name;        /* points at `short_name` if it fits there */
+    /* Equal for nodes that any pod without a plan finds the same, but for `busy_until_s`. 0 for one
+     * that must be looked at by itself. Both are derived. */
+    uint64_t likeness;
+    double busy_until_s; /* when its last GPU is expected to be free */
     char short_name[56];
+    char *name;        /* points at `short_name` if it fits there */
     struct node *node; /* borrowed from the cache, or NULL */
 
     /* Derived by node_info_recount() */
     struct node_info_gpus *gpus; /* one for each of node->gpus */
     size_t gpu_kinds;
     struct node_info_gpus only; /* where `gpus` points if there is one kind */
-    double busy_until_s;        /* when its last GPU is expected to be free */
     bool leaving;               /* it has a removal taint */
     bool sliced;                /* its GPUs are, or were, in ResourceSlices */
     bool rented;
@@ -55,6 +58,7 @@ struct node_info {
     size_t assumed_count;
 };
 
+#define NODE_INFO_BYTES_IF_ALIKE offsetof(struct node_info, name)
 #define NODE_INFO_BYTES_FOR_VERBS offsetof(struct node_info, health.verdict.reason)
 
 /* It points into itself, so it must not move. */

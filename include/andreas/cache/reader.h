@@ -32,7 +32,7 @@ int reader_namespace_gpus(const struct cache *cache, const char *namespace);
 unsigned reader_take_turn(struct cache *cache, const char *holder);
 
 enum {
-    WALK_AHEAD = 16
+    WALK_AHEAD = 64
 };
 
 /* Finds the nodes of a list of names one after another, while memory fetches the next ones. Each
@@ -40,6 +40,7 @@ enum {
 struct node_walk {
     const struct node_table *nodes;
     unsigned hashes[WALK_AHEAD];
+    bool alike; /* the walker expects to read no more of the next nodes than their likeness */
 };
 
 struct node_walk reader_walk(const struct cache *cache);
