@@ -9,8 +9,8 @@
 #define MOST_SHARING 0.95
 /* With this many jobs running at a time, it is half as likely as it can get. */
 #define HALF_SHARING_JOBS 1
-/* Arrivals that it takes for one to share a given node. */
-#define ARRIVALS_TO_SHARE 1
+/* It takes one arrival to share a given node, or one for so many jobs that run at a time. */
+#define JOBS_PER_SHARER 40
 
 enum {
     RAMP_STEPS = 8,
@@ -62,7 +62,8 @@ void price_curve_init(struct price_curve *prices, const struct energy_prices *en
     };
     double concurrent = arrivals.jobs_per_s * arrivals.run_s;
     double most_sharing = MOST_SHARING * concurrent / (concurrent + HALF_SHARING_JOBS);
-    double share_s = concurrent > 0 ? ARRIVALS_TO_SHARE / arrivals.jobs_per_s : 0;
+    double share_s =
+        concurrent > 0 ? fmax(concurrent / JOBS_PER_SHARER, 1) / arrivals.jobs_per_s : 0;
     double crowd_s = concurrent > 0 ? arrivals.run_s : 0;
     /* Both ramps rise in steps that grow threefold. */
     double ramp_end_s = concurrent > 0 ? fmin(share_s, crowd_s) / 4 : INFINITY,
