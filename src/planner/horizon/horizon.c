@@ -30,6 +30,8 @@ enum {
     FEW_JOBS = 1000,
     QUEUE_HEAD = 8,     /* these jobs of an ordered queue are planned afresh at each call, */
     QUEUE_REFRESH = 32, /* and one in so many of the others */
+    BACKLOG_HEAD = 16,
+    BACKLOG_REFRESH = 16,
     MOST_STARTING_PASSES = 3,
 };
 
@@ -227,6 +229,16 @@ static void book_all(struct horizon *horizon)
     settling_review_nodes(schedule);
 }
 
+/* Behind the head of a backlog of several teams, a job's start changes many times before it comes.
+ * Such a job is counted in *backlog, and chooses again at only some calls. */
+static bool rests_in_backlog(struct schedule *schedule, const struct schedule_job *job,
+                             size_t *backlog)
+{
+    return schedule->snap->team_count > 1 && !schedule->owned && isfinite(job->blocked_since_s) &&
+           !job_plan_starts_now(&job->plan) && ++*backlog > BACKLOG_HEAD &&
+           rng_below(&schedule->rng, BACKLOG_REFRESH);
+}
+
 /* In the order of their starts, so that each can move up into room that the last has left. Among
  * very many jobs it begins at a random one, and once out of steps turns only to those that run
  * late. */
@@ -234,11 +246,13 @@ static bool choose_again(struct horizon *horizon)
 {
     struct schedule *schedule = &horizon->schedule;
     size_t until_steps = schedule->steps + CHOOSING_STEPS;
+    size_t backlog = 0;
     size_t first = horizon->count > FEW_JOBS ? rng_below(&schedule->rng, horizon->count) : 0;
     for (size_t j = 0; j < horizon->count; j++) {
         const struct turn *turn = &horizon->turns[(first + j) % horizon->count];
         const struct job_plan *plan = &turn->job->plan;
         if (turn->stage == STAGE_RECALLED && !turn->job->settled &&
+            !rests_in_backlog(schedule, turn->job, &backlog) &&
             (schedule->steps < until_steps ||
              (job_plan_starts_now(plan) && job_plan_may_be_late(turn->job, plan))))
             improve_job(schedule, horizon->search, turn->job);

@@ -18,6 +18,7 @@ enum {
     MOST_PLACES = 64,    /* of an ordered queue; the jobs behind them keep their order */
     PATIENCE = 100,      /* failed moves in a row */
     MOST_EFFORT = 10,    /* times both of those */
+    FEW_LATE_JOBS = 16,  /* with more, teams get less effort: their quotas make steps slow */
     MOST_MOVED = 6,      /* jobs at once, unless the seed is wide */
     MOST_IN_A_MOVE = 32, /* even then */
 };
@@ -241,7 +242,7 @@ static bool try_move(struct schedule *schedule, struct job_search *search, struc
  * plan might avoid is large beside the electricity. */
 static double effort(const struct schedule *schedule)
 {
-    double avoidable = 0, electricity = 0;
+    double avoidable = 0, electricity = 0, late_jobs = 0;
     for (const struct schedule_job *job = schedule->jobs;
          job < schedule->jobs + schedule->snap->job_count; job++) {
         if (!can_move(job))
@@ -254,8 +255,10 @@ static double effort(const struct schedule *schedule)
         double late_s = job_plan_timing(schedule, job, &job->plan).late_s -
                         greater(0, job->shortest_s - job->costs.deadline_s);
         avoidable += job_overdue_per_s(job) * greater(0, late_s);
+        late_jobs += late_s > 0 && schedule->snap->team_count > 1;
     }
-    return avoidable > 0 ? 1 + (MOST_EFFORT - 1) * avoidable / (avoidable + electricity / 5) : 1;
+    double most = (MOST_EFFORT - 1) * FEW_LATE_JOBS / greater(late_jobs, FEW_LATE_JOBS);
+    return avoidable > 0 ? 1 + most * avoidable / (avoidable + electricity / 5) : 1;
 }
 
 bool improve_together(struct schedule *schedule, struct job_search *search, size_t steps)
