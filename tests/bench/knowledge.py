@@ -98,10 +98,9 @@ class Bench:
             )
         aware, blind = (sum(run["total"] for run in runs) for runs in zip(*pairs, strict=True))
         hit = (str(sum(run["faulted_runs"] for run in runs)) for runs in zip(*pairs, strict=True))
-        changes = [100 * (a["total"] / b["total"] - 1) for a, b in pairs]
         print(
             f"| {name} | {aware:.1f} | {blind:.1f} | {100 * (aware / blind - 1):+.1f}% "
-            f"| {min(changes):+.1f}% to {max(changes):+.1f}% | {' / '.join(hit)} |",
+            f"| {' / '.join(hit)} |",
             flush=True,
         )
 
@@ -140,10 +139,8 @@ def main():
     args = parser.parse_args()
     nodes = None if args.topology else read_nodes(args.folder)
     bench = Bench(args.program.resolve(), args.seeds)
-    print(
-        "| Knowledge | Cost with | Cost without | Change | Range over seeds | Runs hit by faults |"
-    )
-    print("|---|---|---|---|---|---|")
+    print("| Knowledge | Cost with | Cost without | Change | Runs hit by faults |")
+    print("|---|---|---|---|---|")
     for load in ("0.3", "0.6"):
         bench.compare(
             f"Topology, load {load}", "topology", f"--kind gangs --jobs 200 --load {load}"
