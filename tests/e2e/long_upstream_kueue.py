@@ -12,14 +12,15 @@ class RealQueues(Queues):
         upstream.kueue()
 
     def admit(self, gpus, flavor, checks):
-        resources = [{"name": GPU, "nominalQuota": gpus}]
+        quotas = {GPU: gpus, "cpu": 100, "memory": "1Ti"}  # a RayJob's submitter needs the last two
+        resources = [{"name": name, "nominalQuota": quota} for name, quota in quotas.items()]
         flavors = [{"name": flavor["metadata"]["name"], "resources": resources}]
         strategy = {"admissionChecks": [{"name": name} for name in checks]}
         queue = kueue_object(
             "ClusterQueue",
             self.namespace,
             namespaceSelector={},
-            resourceGroups=[{"coveredResources": [GPU], "flavors": flavors}],
+            resourceGroups=[{"coveredResources": list(quotas), "flavors": flavors}],
             **({"admissionChecksStrategy": strategy} if checks else {}),
         )
         self.wait(lambda: self.api.create(queue), "Kueue's webhook")
@@ -97,7 +98,8 @@ class EveryKind(RealQueues, OperatorTest):
         self.wait_placed(*[("a", 1)] * 3)
         self.submit("second")
         self.holds(lambda: not self.own_runs("second"), "Kueue's quota", seconds=3)
-        self.assertEqual(self.queued(), [])
+        listed = {each["name"]: (each["kind"], each["state"]) for each in self.items("queue")}
+        self.assertEqual(listed, dict.fromkeys(("train", "second"), (self.kind.name, "Unplanned")))
 
     def test_the_check_plans_it_within_its_flavor_and_again_after_an_eviction(self):
         self.open_queue(4, checked=True, nodeLabels={"pool": "kueue"})

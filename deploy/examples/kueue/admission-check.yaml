@@ -21,10 +21,13 @@ spec:
   admissionChecksStrategy:
     admissionChecks: [{name: andreas}]
   resourceGroups:
-    - coveredResources: [nvidia.com/gpu]
+    - coveredResources: [nvidia.com/gpu, cpu, memory]
       flavors:
         - name: any-gpu
-          resources: [{name: nvidia.com/gpu, nominalQuota: 32}]
+          resources:
+            - {name: nvidia.com/gpu, nominalQuota: 32}
+            - {name: cpu, nominalQuota: 512}
+            - {name: memory, nominalQuota: 4Ti}
 ---
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue

@@ -12,6 +12,7 @@ spec:
   shutdownAfterJobFinishes: true # Ray suspends no other job
   rayClusterSpec:
     headGroupSpec:
+      rayStartParams: {}
       template:
         spec:
           schedulerName: andreas
@@ -24,6 +25,7 @@ spec:
         replicas: 4
         minReplicas: 2
         maxReplicas: 4
+        rayStartParams: {}
         template:
           spec:
             schedulerName: andreas

@@ -18,6 +18,7 @@ API_VERSIONS = {
     "RayCluster": "ray.io/v1",
 }
 TRAINER_STEP = {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}
+RAY_PARAMS = {"rayStartParams": {}}  # or Kueue's webhook writes a null, which the CRD refuses
 
 
 def define_small(api):
@@ -86,12 +87,12 @@ def train_job(name, lead, workers, count, in_order=False, **terms):
 
 def worker_group(name, workers, count):
     bounds = {"minReplicas": 0, "maxReplicas": 8}
-    return {"groupName": name, "replicas": count, "template": workers, **bounds}
+    return {"groupName": name, "replicas": count, "template": workers, **bounds, **RAY_PARAMS}
 
 
 def ray_job(name, lead, workers, count, **terms):
     cluster = {
-        "headGroupSpec": {"template": lead},
+        "headGroupSpec": {"template": lead, **RAY_PARAMS},
         "workerGroupSpecs": [worker_group("node", workers, count)],
     }
     spec = {"entrypoint": "train", "shutdownAfterJobFinishes": True, "rayClusterSpec": cluster}

@@ -58,7 +58,7 @@ def ray_groups(cluster):
 def patched_roles(roles, train_job):
     roles = {role["name"]: role for role in copy.deepcopy(roles)}
     for patch in train_job["spec"].get("runtimePatches", []):
-        for role in patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]:
+        for role in patch["trainingRuntimeSpec"]["template"]["spec"].get("replicatedJobs", []):
             roles[role["name"]] = merge(roles[role["name"]], role)
     trainer = train_job["spec"]["trainer"]
     for role in roles.values():
