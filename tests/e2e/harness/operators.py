@@ -186,7 +186,9 @@ class Operators:
         if not job_set:
             job_set = self._make(train_job, "JobSet", name, manifest("JobSet", name, spec))
         elif job_set["spec"]["suspend"] != suspended:
-            self._update(job_set, {"spec": spec})
+            # Trainer applies on the server, which keeps what JobSet's webhook has defaulted.
+            kept = list(map(merge, job_set["spec"]["replicatedJobs"], roles))
+            self._update(job_set, {"spec": spec | {"replicatedJobs": kept}})
         truths = {"Complete": is_true(job_set, "Completed"), "Failed": is_true(job_set, "Failed")}
         statuses = job_set.get("status", {}).get("replicatedJobsStatus", [])
         return {
