@@ -12,9 +12,11 @@ spec:
       replicas: 1
       template:
         spec:
+          completionMode: Indexed
           template:
             spec:
               schedulerName: andreas
+              restartPolicy: OnFailure
               containers:
                 - name: fetch
                   image: registry.example.com/fetcher
@@ -26,9 +28,11 @@ spec:
         spec:
           parallelism: 2
           completions: 2
+          completionMode: Indexed
           template:
             spec:
               schedulerName: andreas
+              restartPolicy: OnFailure
               containers:
                 - name: train
                   image: registry.example.com/trainer

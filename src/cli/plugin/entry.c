@@ -38,10 +38,12 @@ static const struct job_kind *maker_of(const json_t *object)
 }
 
 /* The kind of the job that it is only a part of, or NULL. A RayCluster is not a job, so a pod with
- * a RayJob's decision is known by that. */
+ * a RayJob's decision, or its Workload of Kueue's, is known by that. */
 static const struct job_kind *whole_of(const json_t *object)
 {
+    const char *workload = json_text_of(json_at(object, ANNOTATIONS), "kueue.x-k8s.io/workload");
     bool known = job_kind_of(object_controller(object)) ||
+                 (workload && text_starts(workload, "rayjob-")) ||
                  json_text_of(json_at(object, ANNOTATIONS), DECISION_ANNOTATION);
     return known && !status_text(object) ? maker_of(object) : NULL;
 }

@@ -53,6 +53,7 @@ def manifest(kind, name, spec, **terms):
 
 def replicated_job(name, pods, count=1, after=None):
     spec = {"parallelism": count, "completions": count, "backoffLimit": 0, "template": pods}
+    spec["completionMode"] = "Indexed"  # left to its default, JobSet refuses a second apply
     order = {"dependsOn": [{"name": after, "status": "Complete"}]} if after else {}
     return {"name": name, "replicas": 1, "template": {"spec": spec}, **order}
 
