@@ -116,7 +116,8 @@ def measure(sandbox, namespace, controller, scheduler, manifests):
 
 
 def empty(sandbox, namespace):
-    sandbox.api.delete(path("jobs", namespace), propagationPolicy="Background")
+    for each in sandbox.api.items(path("jobs", namespace)):  # one call for all would time out
+        sandbox.api.delete(path("jobs", namespace, each["metadata"]["name"]))
     for resource in ("pods", "workloads"):
         listed = path(resource, namespace, limit="1")
         wait_until(lambda p=listed: not sandbox.api.items(p), f"the {resource} to go", PATIENCE_S)
