@@ -176,6 +176,7 @@ struct schedule {
     uint64_t *owned;      /* a set of the open nodes; NULL if no node is rented */
     int *price_ends;      /* by rank: where the pool's nodes of the same price and size end */
     int *node_numbers;    /* [n] is n, for one-pod assignments to point at */
+    uint64_t *node_keys;  /* by which the next plan finds a node again */
     struct map node_sets; /* from allowed_nodes to its set */
     const bool *last_allowed;
     const uint64_t *last_node_set;

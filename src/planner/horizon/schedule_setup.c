@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
 #include "job_plan.h"
 #include "rent.h"
@@ -183,6 +184,7 @@ void schedule_init(struct schedule *schedule, const struct snapshot *snap, doubl
         .by_place = MEM_NEW(int, snap->node_count),
         .unbooked = MEM_NEW(uint64_t, snap->node_count / 64 + 1),
         .node_numbers = MEM_NEW(int, snap->node_count),
+        .node_keys = MEM_NEW(uint64_t, snap->node_count),
         .rng = {seed},
     };
     price_curve_init(&schedule->prices, &snap->prices, now_s, arrivals);
@@ -192,6 +194,8 @@ void schedule_init(struct schedule *schedule, const struct snapshot *snap, doubl
         schedule->rates[n] = snapshot_node_rates(&snap->nodes[n]);
         schedule->nodes[n].rates = &schedule->rates[n];
         schedule->node_numbers[n] = (int)n;
+        const char *name = snap->nodes[n].spec.name;
+        schedule->node_keys[n] = name ? digest_text(0, name) : n;
     }
     for (size_t q = 0; q < snap->quota_count; q++)
         timeline_init(&schedule->quotas[q], snapshot_quota_cap(&snap->quotas[q]));
@@ -231,4 +235,5 @@ void schedule_clear(struct schedule *schedule)
     free(schedule->owned);
     free(schedule->price_ends);
     free(schedule->node_numbers);
+    free(schedule->node_keys);
 }

@@ -79,15 +79,6 @@ static const struct saved_job *find_job(const struct warm_start *warm, uint64_t 
     return warm ? bsearch(&id, warm->jobs, warm->job_count, sizeof *warm->jobs, compare_ids) : NULL;
 }
 
-static uint64_t node_key(const struct snapshot *snap, int node)
-{
-    const char *name = snap->nodes[node].spec.name;
-    uint64_t key = name ? 0 : (uint64_t)node;
-    for (; name && *name; name++)
-        key = (key ^ (unsigned char)*name) * 0x100000001b3U + 1;
-    return key;
-}
-
 /* Finds a configuration again when the job's list has changed. The type is that of its nodes. */
 static uint64_t shape_key(const struct snapshot_config *config)
 {
@@ -172,12 +163,13 @@ struct recall {
 static int find_node(struct recall *recall, struct saved_node saved)
 {
     const struct snapshot *snap = recall->schedule->snap;
-    if ((size_t)saved.index < snap->node_count && node_key(snap, saved.index) == saved.key)
+    if ((size_t)saved.index < snap->node_count &&
+        recall->schedule->node_keys[saved.index] == saved.key)
         return saved.index;
     if (!recall->index) {
         recall->index = MEM_NEW(struct saved_node, snap->node_count);
         for (int n = 0; (size_t)n < snap->node_count; n++)
-            recall->index[n] = (struct saved_node){node_key(snap, n), n};
+            recall->index[n] = (struct saved_node){recall->schedule->node_keys[n], n};
         qsort(recall->index, snap->node_count, sizeof saved, compare_ids);
     }
     const struct saved_node *found =
@@ -369,7 +361,7 @@ static struct saved_run save_run(struct warm_start *warm, const struct schedule 
                               schedule->now_s + run->start_s, schedule->now_s + run->end_s};
     for (int pod = 0; pod < saved.pods; pod++)
         saved_nodes(warm)[(*pods)++] = (struct saved_node){
-            node_key(schedule->snap, run->assignment.nodes[pod]), run->assignment.nodes[pod]};
+            schedule->node_keys[run->assignment.nodes[pod]], run->assignment.nodes[pod]};
     return saved;
 }
 
