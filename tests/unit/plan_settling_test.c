@@ -63,8 +63,11 @@ static void changed_prices_are_heeded_at_once(void **state)
     (void)state;
     plan_patient_jobs();
     w->tariff.steps[1].price_per_kwh = 2;
-    world_plan(w);
-    assert_true(world_follow(w) > JOBS / 2);
+    int before_the_rise = 0;
+    for (const struct plan_job *job = world_plan(w); job < w->plan.jobs + JOBS; job++)
+        before_the_rise += job->chosen.start_s < w->request.now_s + 20 * HOUR;
+    assert_int_equal(before_the_rise, JOBS);
+    assert_true(world_follow(w) >= NODES);
 }
 
 static void a_job_that_waits_for_room_takes_a_new_node(void **state)
