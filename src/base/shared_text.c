@@ -22,6 +22,8 @@ static struct shared_text *texts;
 
 const char *shared_text_keep(const char *text)
 {
+    if (!text)
+        return NULL;
     size_t len = strlen(text);
     struct shared_text *entry;
     pthread_mutex_lock(&lock);
@@ -34,6 +36,13 @@ const char *shared_text_keep(const char *text)
     entry->references++;
     pthread_mutex_unlock(&lock);
     return entry->text;
+}
+
+const char *shared_text_take(char *text)
+{
+    const char *shared = shared_text_keep(text);
+    free(text);
+    return shared;
 }
 
 void shared_text_drop(const char *shared)

@@ -143,8 +143,11 @@ static void *decode_with(enum object_kind kind, const json_t *json, const struct
         return quota_decode(json);
     case KIND_PROFILE:
         return profile_decode(json);
-    case KIND_LEDGER:
-        return ledger_decode(json, &decoder->key);
+    case KIND_LEDGER: {
+        struct ledger *ledger = ledger_decode(json, &decoder->key);
+        ledger_stow(ledger);
+        return ledger;
+    }
     case KIND_NAMESPACE:
         return namespace_decode(json);
     case KIND_MPI_JOB:

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "lifecycle.h"
 
@@ -109,7 +110,7 @@ bool *managed_job_taken_slots(const struct managed_job *managed)
     struct names staying = {.items = MEM_NEW(char *, pods->bound_count)};
     for (size_t i = 0; managed->status.released && i < pods->bound_count; i++)
         if (managed_job_keeps(managed, pods->bound[i]))
-            staying.items[staying.count++] = pods->bound[i]->node;
+            staying.items[staying.count++] = (char *)pods->bound[i]->node;
     bool *taken = names_pair(&managed->status.nodes, &staying);
     free(staying.items);
     return taken;
@@ -197,8 +198,8 @@ void managed_job_say(struct managed_job *managed, const char *reason, const char
     va_end(args);
     managed->edited |= !text_equal(message, status->message);
     TEXT_SET(status->reason, reason);
-    free(status->message);
-    status->message = message;
+    shared_text_drop(status->message);
+    status->message = shared_text_take(message);
 }
 
 void managed_job_announce(struct managed_job *managed, bool warning, const char *reason,

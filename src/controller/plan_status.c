@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "configs.h"
 
@@ -193,8 +194,8 @@ static void set_plan(const struct cycle *cycle, struct managed_job *managed,
     planned_legs_clear(&managed->status.legs);
     managed->status.later_deadline_s = ceil(verdict->planned->later_deadline_s);
     managed->status.later_saving = verdict->planned->later_saving;
-    free(managed->status.evidence);
-    managed->status.evidence = explain_evidence(cycle, managed);
+    shared_text_drop(managed->status.evidence);
+    managed->status.evidence = shared_text_take(explain_evidence(cycle, managed));
 }
 
 static void state_waiting(const struct cycle *cycle, struct managed_job *managed,

@@ -8,7 +8,7 @@
 #include "andreas/base/mem.h"
 
 static const char JSON[] = "application/json";
-static const char PAGE_SIZE[] = "200", BULKY_PAGE_SIZE[] = "8";
+static const char PAGE_SIZE[] = "100", BULKY_PAGE_SIZE[] = "8";
 
 static void add_escaped(struct buf *out, const char *text)
 {

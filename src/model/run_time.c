@@ -82,9 +82,9 @@ struct run_sample {
 struct run_group {
     uint64_t key; /* 0 for a free slot */
     int ended;
+    unsigned sample_count;      /* ever */
     struct bin *bins;           /* at a level of hazards, */
     struct run_sample *samples; /* or else a ring */
-    size_t sample_count;        /* ever */
 };
 
 struct run_time_history {

@@ -186,8 +186,7 @@ static void set_constraints(struct job_spec *spec, char *text, const char *gpu_r
     constraints_require_gpus(
         &text, gpu_resource,
         job_annotations_gpu_needs(terms, gpu_resource, config->jobs.shared_gpus));
-    spec->constraints = shared_text_keep(text);
-    free(text);
+    spec->constraints = shared_text_take(text);
 }
 
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,

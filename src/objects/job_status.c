@@ -9,6 +9,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/members.h"
 #include "andreas/base/packed_names.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "andreas/model/recent_use.h"
 #include "andreas/objects/signed.h"
@@ -166,6 +167,8 @@ struct job_status *job_status_from_json(const json_t *json)
         if (text_equal(json_text_at(json, "state"), state_names[state]))
             status->state = (enum job_state)state;
     members_read(summary_members, json, status);
+    status->message = shared_text_take((char *)status->message);
+    status->evidence = shared_text_take((char *)status->evidence);
     members_read(control_members, json_at(json, "control"), status);
     members_read(planned_run_members, json_at(json, "plan"), &status->plan);
     members_read(planned_run_members, json_at(json, "alternative"), &status->alternative);
@@ -312,8 +315,8 @@ double job_status_recent_gpus(const struct job_status *status, double now_s, dou
 struct job_status job_status_copy(const struct job_status *status)
 {
     struct job_status copy = *status;
-    copy.message = status->message ? mem_string(status->message) : NULL;
-    copy.evidence = status->evidence ? mem_string(status->evidence) : NULL;
+    copy.message = shared_text_keep(status->message);
+    copy.evidence = shared_text_keep(status->evidence);
     copy.hindrance = status->hindrance ? mem_string(status->hindrance) : NULL;
     if (status->former_costs)
         copy.former_costs =
@@ -331,8 +334,8 @@ struct job_status job_status_copy(const struct job_status *status)
 
 void job_status_clear(struct job_status *status)
 {
-    free(status->message);
-    free(status->evidence);
+    shared_text_drop(status->message);
+    shared_text_drop(status->evidence);
     free(status->hindrance);
     free(status->former_costs);
     free(status->setback);

@@ -43,6 +43,7 @@ void ledger_put_history(struct ledger *ledger, uint64_t key, const struct learne
 static void ledger_clear(struct object *object)
 {
     struct ledger *ledger = (struct ledger *)object;
+    free(ledger->stowage);
     free(ledger->days);
     free(ledger->recent);
     free(ledger->receipts);
@@ -92,6 +93,8 @@ struct ledger *ledger_draft(const struct ledger *ledger, const char *namespace)
     draft->pools = pool_days_copy(&ledger->pools);
     for (size_t i = 0; i < ledger->day_count; i++)
         *MEM_PUSH(draft->days, draft->day_count) = ledger->days[i];
+    if (ledger->stowage)
+        ledger_unstow(ledger->stowage, draft);
     for (size_t i = 0; i < ledger->recent_count; i++)
         *MEM_PUSH(draft->recent, draft->recent_count) = ledger->recent[i];
     for (size_t i = 0; i < ledger->receipt_count; i++)

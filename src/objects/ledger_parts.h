@@ -1,4 +1,4 @@
-/* What ledger_format.c needs of ledger.c. */
+/* What the ledger's files need of each other. */
 #pragma once
 
 #include "andreas/objects/ledger.h"
@@ -9,3 +9,5 @@ struct ledger *ledger_new(const json_t *config_map);
 void ledger_sort_recent(struct ledger *ledger);
 /* Makes it the latest, in place of the one of that key or, if need be, of the earliest. */
 void ledger_put_history(struct ledger *ledger, uint64_t key, const struct learned *learned);
+/* Gives a draft the stowed days and charges. */
+void ledger_unstow(const struct ledger_stowage *stowage, struct ledger *draft);

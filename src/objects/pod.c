@@ -6,6 +6,7 @@
 #include "andreas/base/digest.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "andreas/base/timefmt.h"
 #include "andreas/objects/resource_claim.h"
@@ -152,7 +153,7 @@ static void pod_clear(struct object *object)
     job_spec_free(pod->spec);
     decision_free(pod->decision);
     pod_mishap_free(pod->mishap);
-    free(pod->node);
+    shared_text_drop(pod->node);
     free(pod->job_uid);
     free(pod->job_name);
     free(pod->owner_kind);
@@ -164,7 +165,7 @@ static struct pod *decode(const json_t *json, const struct decoder *decoder, boo
 {
     struct pod *pod = object_new(sizeof *pod, KIND_POD, json, pod_clear);
     const char *node = json_text_or_empty(json, "spec.nodeName");
-    pod->node = *node ? mem_string(node) : NULL;
+    pod->node = *node ? shared_text_keep(node) : NULL;
     pod->phase = phase_of(json);
     pod->requests = requests_of_pod(json, decoder->config);
     resource_claims_add(&pod->requests, json, json_object_get(json, "spec"), decoder);

@@ -173,6 +173,9 @@ enum status service_start(const struct serve_flags *flags, struct service **out,
     signal_flag_init(&service->changed);
     json_object_seed(0);
     mallopt(M_ARENA_MAX, 4); /* an arena for each connection's thread would hoard memory */
+    /* A plan's large arrays then leave no holes in the heap. glibc would raise both limits. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
     enum status status = service_load_config(service, err);
     if (status == STATUS_OK)
         status = kube_client_new(&flags->client, &service->client, err);

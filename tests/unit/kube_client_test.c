@@ -95,7 +95,7 @@ static void lists_page_by_page(void **state)
     assert_string_equal(names.data, "abc");
     assert_string_equal(version.data, "9");
     assert_contains(scripted_api_request(server, 1),
-                    "?limit=200&fieldSelector=a%21%3Db&labelSelector=c%3Dd&continue=x%3D ");
+                    "?limit=100&fieldSelector=a%21%3Db&labelSelector=c%3Dd&continue=x%3D ");
     assert_int_equal(kube_list(api, &listing, NULL, &err), STATUS_UNAVAILABLE);
     buf_clear(&names);
     buf_clear(&version);

@@ -159,6 +159,19 @@ static size_t size_with_all_charges(struct ledger *ledger, const struct decoder 
     return size;
 }
 
+static void assert_survives_stowing(struct ledger *ledger, const struct decoder *decoder)
+{
+    assert_true(ledger->day_count && ledger->charges.count);
+    json_t *before = ledger_encode(ledger, decoder);
+    ledger_stow(ledger);
+    struct ledger *draft = ledger_draft(ledger, "team");
+    json_t *after = ledger_encode(draft, decoder);
+    assert_true(json_equal(before, after));
+    object_drop(draft);
+    json_decref(before);
+    json_decref(after);
+}
+
 static void the_ledger_is_bounded_and_counts_each_job_once(void **state)
 {
     (void)state;
@@ -195,6 +208,8 @@ static void the_ledger_is_bounded_and_counts_each_job_once(void **state)
     assert_int_equal(ledger->history_count, LEDGER_MAX_HISTORIES);
     assert_near(ledger->days[1].kwh, 2 * ledger->days[1].jobs, 1e-9);
     assert_near(ledger_history(ledger, 99)->runs[0].seconds, 60, 1e-6);
+
+    assert_survives_stowing(draft, &decoder);
 
     json_put(config_map, "metadata", "namespace", json_string("thief"));
     struct ledger *copied = ledger_decode(config_map, &decoder.key);

@@ -94,12 +94,12 @@ struct job_status {
     int writer;   /* tells the writes of one term of leadership from those of others */
     enum job_state state;
     char reason[32];
-    char *message;
-    char *evidence;      /* what its run time is judged by, in words; or NULL */
-    char *hindrance;     /* what keeps it from starting as planned, in words; or NULL */
-    double deadline_s;   /* 0 for none */
-    bool capped;         /* its namespace's limit has lowered its late cost or delay cost, */
-    double cap_per_hour; /* to this */
+    const char *message;  /* this and the next are shared texts */
+    const char *evidence; /* what its run time is judged by, in words; or NULL */
+    char *hindrance;      /* what keeps it from starting as planned, in words; or NULL */
+    double deadline_s;    /* 0 for none */
+    bool capped;          /* its namespace's limit has lowered its late cost or delay cost, */
+    double cap_per_hour;  /* to this */
 
     struct planned_run plan;
     struct planned_run alternative;

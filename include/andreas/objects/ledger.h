@@ -61,15 +61,18 @@ struct ledger {
     size_t history_count;
     struct run_time_record *runs; /* in the order of entry; the namespace is their owner */
     size_t run_count;
-    double use_gpus, use_s; /* the recent use of its jobs, and as of when */
-    char team[80];          /* of its namespace, when a job was last entered; or empty */
-    struct charges charges; /* of the jobs in `days`, as far back as there is room */
-    struct pool_days pools; /* only in the namespace that andreas runs in */
+    double use_gpus, use_s;         /* the recent use of its jobs, and as of when */
+    char team[80];                  /* of its namespace, when a job was last entered; or empty */
+    struct charges charges;         /* of the jobs in `days`, as far back as there is room */
+    struct pool_days pools;         /* only in the namespace that andreas runs in */
+    struct ledger_stowage *stowage; /* or NULL */
 };
 
 /* Unless it is signed for its namespace, it is empty. With NULL for the key, that is not checked.
  */
 struct ledger *ledger_decode(const json_t *config_map, const struct sign_key *key);
+/* Packs its days and charges away, so that only a draft of it has them. */
+void ledger_stow(struct ledger *ledger);
 /* A copy that the caller may change; `ledger` may be NULL. */
 struct ledger *ledger_draft(const struct ledger *ledger, const char *namespace);
 /* The ConfigMap, guarded by the version that it was read at. */

@@ -19,7 +19,7 @@ enum pod_phase {
 
 struct pod {
     struct object object;
-    char *node; /* NULL until it is bound */
+    const char *node; /* a shared text; NULL until it is bound */
     enum pod_phase phase;
     bool resident; /* a DaemonSet's or a static one, which stays as long as its node */
     struct requests requests;
