@@ -98,8 +98,9 @@ def measure(nodes, jobs, program="andreas", ours=True):
         relist(service, store)
         later = [replan_s(service, store, nodes + jobs + n) for n in range(REPLANS)]
         counted = service.metrics()
-        assert counted("andreas_jobs", state="waiting") >= jobs, "the Jobs are not all waiting"
-        assert counted("andreas_jobs", state="running") == nodes, "the Jobs are not all running"
+        seen = counted.series("andreas_jobs")
+        assert counted("andreas_jobs", state="waiting") >= jobs, f"not all are waiting: {seen}"
+        assert counted("andreas_jobs", state="running") == nodes, f"not all are running: {seen}"
         if ours:
             check_teams_and_history(service, store, nodes)
         peak_mib = service.memory_mib("VmHWM")
