@@ -17,6 +17,8 @@ import tenants
 from figure import Figure
 
 REPLANS = 5
+# However long the run takes: the stand-in has no Job controller, so a stop would never end.
+NO_STOPS = {"jobs": {"minRunTime": "1h"}}
 
 
 @dataclass
@@ -90,7 +92,8 @@ def measure(nodes, jobs, program="andreas", ours=True):
     store = large.populate(nodes, True, tenants.TEAMS)
     large.enqueue(store, jobs, tenants.TEAMS)
     tenants.add(store)
-    with large.serving(store, program, tenants.config(nodes) if ours else None) as service:
+    settings = NO_STOPS | (tenants.config(nodes) if ours else {})
+    with large.serving(store, program, settings) as service:
         start_cpu_s = cpu_s(service)
         first_plan_s = next_plan_s(service, (0, 0))
         wait_recorded(service, store)
