@@ -311,7 +311,8 @@ int64_t requests_gpus_of_container(const struct requests *requests, const json_t
     const json_t *cited;
     json_array_foreach (claims ? json_at(container, "resources.claims") : NULL, index, cited)
         gpus += resource_list_get(&claims->by_entry, json_text_or_empty(cited, "name"));
-    return MIN(gpus, requests_gpus(requests));
+    /* Without claims, the container may have been resized since its requests were read. */
+    return claims ? MIN(gpus, requests_gpus(requests)) : gpus;
 }
 
 struct requests requests_copy(const struct requests *requests)
