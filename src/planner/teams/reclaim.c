@@ -78,6 +78,20 @@ static void visit_nodes(struct reclaim *reclaim, size_t *places)
     free(last);
 }
 
+static void summarise_nodes(struct reclaim *reclaim)
+{
+    const struct draft *draft = reclaim->draft;
+    for (size_t n = 0; n < draft->snap.node_count; n++) {
+        struct reclaim_node *node = &reclaim->nodes[n];
+        *node = (struct reclaim_node){INFINITY, draft->snap.nodes[n].spec.type, false};
+        for (size_t i = reclaim->node_first[n]; i < reclaim->node_first[n + 1]; i++) {
+            node->least_loss = fmin(node->least_loss, reclaim->on_nodes[i]->loss);
+            node->has_movable |=
+                snapshot_movable(job_of(reclaim, reclaim->on_nodes[i]), draft->now_s);
+        }
+    }
+}
+
 void reclaim_init(struct reclaim *reclaim, struct draft *draft, struct standing *standing,
                   struct capacity *capacity)
 {
@@ -89,6 +103,7 @@ void reclaim_init(struct reclaim *reclaim, struct draft *draft, struct standing 
         .victims = MEM_NEW(struct victim, jobs),
         .leaf_first = MEM_NEW(size_t, standing->count + 1),
         .node_first = MEM_NEW(size_t, nodes + 2),
+        .nodes = MEM_NEW(struct reclaim_node, nodes),
         .taken = MEM_NEW(struct victim *, jobs),
         .spared = MEM_NEW(bool, jobs),
     };
@@ -98,6 +113,7 @@ void reclaim_init(struct reclaim *reclaim, struct draft *draft, struct standing 
         reclaim->node_first[n + 2] += reclaim->node_first[n + 1];
     reclaim->on_nodes = MEM_NEW(struct victim *, reclaim->node_first[nodes + 1]);
     visit_nodes(reclaim, reclaim->node_first + 1);
+    summarise_nodes(reclaim);
 }
 
 void reclaim_clear(struct reclaim *reclaim)
@@ -106,6 +122,7 @@ void reclaim_clear(struct reclaim *reclaim)
     free(reclaim->leaf_first);
     free(reclaim->node_first);
     free(reclaim->on_nodes);
+    free(reclaim->nodes);
     free(reclaim->taken);
     free(reclaim->spared);
 }
@@ -257,10 +274,14 @@ static bool clear_cheapest_node(const struct victim_search *search)
         missing -= suits(search, set, n) ? pod_set_room(set, reclaim->capacity->nodes[n].free) : 0;
     double least = INFINITY;
     size_t count;
+    int type = snapshot_set_type(search->config, set);
     for (int n = 0; n < node_count; n++) {
-        double cost = reclaim->node_first[n] < reclaim->node_first[n + 1] && suits(search, set, n)
-                          ? try_node(search, set, n, missing, &count)
-                          : INFINITY;
+        const struct reclaim_node *node = &reclaim->nodes[n];
+        if (node->type != type || !(node->has_movable || search->request->later) ||
+            node->least_loss >= (search->widest ? INFINITY : least * MAX(missing, 1)) ||
+            !suits(search, set, n))
+            continue;
+        double cost = try_node(search, set, n, missing, &count);
         best = cost < least ? n : best;
         least = fmin(least, cost);
     }

@@ -20,6 +20,13 @@ struct victim {
     bool taken;
 };
 
+/* Enough to rule a node out without a look at its victims. */
+struct reclaim_node {
+    double least_loss; /* INFINITY if it has none */
+    int type;
+    bool has_movable;
+};
+
 struct reclaim {
     struct draft *draft;
     struct standing *standing;
@@ -29,6 +36,7 @@ struct reclaim {
     size_t *leaf_first;       /* in those */
     size_t *node_first;       /* in on_nodes */
     struct victim **on_nodes; /* once for each node that it is on */
+    struct reclaim_node *nodes;
     struct victim **taken;
     size_t taken_count;
     bool *spared; /* by job */
