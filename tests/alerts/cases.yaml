@@ -181,6 +181,20 @@ tests:
             exp_annotations:
               summary: "GPU nodes that andreas keeps jobs off: 2."
 
+  - name: a node that changes over to DRA may offer its GPUs twice for a while
+    interval: 1m
+    input_series:
+      - series: andreas_nodes_offered_twice{job="andreas", instance="a"}
+        values: 1x10 0x9 1x20
+    alert_rule_test:
+      - {alertname: AndreasGpusOfferedTwice, eval_time: 30m}
+      - alertname: AndreasGpusOfferedTwice
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: andreas}
+            exp_annotations:
+              summary: "A device plugin and a DRA driver both offer some nodes' GPUs, so two pods may get the same one."
+
   - name: one replica is enough
     interval: 1m
     input_series:
@@ -268,17 +282,3 @@ tests:
           - exp_labels: {severity: warning, job: andreas}
             exp_annotations:
               summary: "Teams are guaranteed more GPUs than the cluster has, so each gets less."
-
-  - name: a node that changes over to DRA may offer its GPUs twice for a while
-    interval: 1m
-    input_series:
-      - series: andreas_nodes_offered_twice{job="andreas", instance="a"}
-        values: 1x10 0x9 1x20
-    alert_rule_test:
-      - {alertname: AndreasGpusOfferedTwice, eval_time: 30m}
-      - alertname: AndreasGpusOfferedTwice
-        eval_time: 40m
-        exp_alerts:
-          - exp_labels: {severity: warning, job: andreas}
-            exp_annotations:
-              summary: "A device plugin and a DRA driver both offer some nodes' GPUs, so two pods may get the same one."
