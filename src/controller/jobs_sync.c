@@ -142,11 +142,12 @@ static bool is_at_our_gate(const struct pod *pod)
     return pod->gated && !pod->other_gates && !pod->object.deleted_s;
 }
 
-/* Its job would start it with the others, and the watch of that kind may only be behind. */
-static bool awaits_its_job(struct cycle *cycle, const struct pod *pod)
+/* Its job would start it with the others. The watch of that kind may only be behind, or a TrainJob
+ * may yet get its runtime. `known` is the highest of its owners that is, or NULL. */
+static bool awaits_its_job(struct cycle *cycle, const struct pod *pod, const struct job *known)
 {
     const struct job_kind *kind = pod->owner_kind ? job_kind_called(pod->owner_kind) : NULL;
-    return kind && kind->custom && !pod->spec->status &&
+    return (known ? known->part : kind && kind->custom) && pod->gated && !pod->spec->status &&
            !cycle_due(cycle, pod->object.created_s + unknown_job_s);
 }
 
@@ -166,7 +167,7 @@ static void add_pod(struct cycle *cycle, const struct pod *pod, const struct map
             *MEM_PUSH(cycle->misgated.items, cycle->misgated.count) = &pod->object;
         return;
     }
-    if (!job && awaits_its_job(cycle, pod))
+    if (awaits_its_job(cycle, pod, job))
         return;
     bool planned = !job || job->control != CONTROL_NONE;
     struct managed_job *owner = job ? find(cycle, &job->object) : NULL;
