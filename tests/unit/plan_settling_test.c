@@ -123,7 +123,7 @@ static uint64_t play(uint64_t seed, bool terse)
         job->spec.preemptible = rng_below(&rng, 3);
         job->spec.restart_s = 60;
     }
-    while (w->snap.job_count > NODES * 3) {
+    while (w->snap.job_count > (size_t)NODES * 3) {
         const struct plan_job *plan = world_plan(w);
         for (size_t j = 0; j < w->snap.job_count; j++)
             digest = digest_word(digest, plan[j].nodes ? (uint64_t)*plan[j].nodes : NODES);
