@@ -153,6 +153,8 @@ struct watch *watch_start(struct kube_client *client, struct cache *cache)
 void watch_stop(struct watch *watch)
 {
     for (size_t i = 0; watch && i < watch->count; i++)
+        informer_cancel(watch->feeds[i].informer);
+    for (size_t i = 0; watch && i < watch->count; i++)
         informer_stop(watch->feeds[i].informer);
     free(watch);
 }

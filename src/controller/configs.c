@@ -54,8 +54,8 @@ struct evidence configs_evidence(const struct cycle *cycle, const struct managed
     if (work->basis == RUN_TIME_DECLARED) {
         struct run_time_job declared = predictor_declared(predictor.annotations);
         struct duration stated = {declared.declared_s, declared.declared_sigma, 0};
-        bool outlasted =
-            progress->worked_s > fmax(duration_quantile_s(stated, 0.95), work->whole.median_s);
+        bool outlasted = progress->worked_s > work->whole.median_s &&
+                         progress->worked_s > duration_quantile_s(stated, 0.95);
         return (struct evidence){outlasted ? EVIDENCE_OUTLASTED : EVIDENCE_DECLARED, work->runs};
     }
     if (work->basis >= RUN_TIME_OWNER)

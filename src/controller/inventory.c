@@ -271,6 +271,8 @@ struct gpu_node *inventory_find(const struct inventory *inventory, const char *n
                                 const char *resource)
 {
     struct gpu_node *first = map_get(&inventory->by_name, node);
+    if (first && text_equal(inventory->types[first->type].resource, resource))
+        return first; /* as nearly always, and with no look at the node */
     int kind = first ? node_find_gpus(first->node, resource) : -1;
     return kind >= 0 ? first + kind : NULL;
 }

@@ -264,12 +264,19 @@ struct informer *informer_start(struct kube_client *client, const struct informe
     return informer;
 }
 
-void informer_stop(struct informer *informer)
+void informer_cancel(struct informer *informer)
 {
     if (!informer)
         return;
     signal_flag_raise(&informer->stop);
     signal_flag_raise(&informer->interrupt);
+}
+
+void informer_stop(struct informer *informer)
+{
+    if (!informer)
+        return;
+    informer_cancel(informer);
     pthread_join(informer->thread, NULL);
     signal_flag_clear(&informer->stop);
     signal_flag_clear(&informer->interrupt);

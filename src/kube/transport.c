@@ -20,6 +20,7 @@ enum {
     KEEPALIVE_S = 2,
     DEAD_PEER_MS = 6000, /* with no acknowledgement for this long, a connection is given up */
     POLL_MS = 100,
+    STREAM_POLL_MS = 500, /* there are dozens of watches, and each wakes this often when idle */
 };
 
 /* The multi handle owns the connection, and lets us wait on it in short steps. */
@@ -297,7 +298,8 @@ static bool run(CURLM *multi, struct transfer *transfer)
         note_code(transfer);
         if (!exchange->keep_going(exchange->context, exchange, transfer->err))
             return false;
-        curl_multi_poll(multi, NULL, 0, POLL_MS, NULL);
+        curl_multi_poll(multi, NULL, 0,
+                        exchange->on_data && exchange->code ? STREAM_POLL_MS : POLL_MS, NULL);
     }
     note_code(transfer);
     const CURLMsg *done = curl_multi_info_read(multi, &running);

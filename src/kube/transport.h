@@ -7,7 +7,8 @@
 struct exchange {
     const struct kube_call *call;
     const struct identity *identity;
-    /* Called at least ten times a second, with `code` set once it is known. */
+    /* Called at least ten times a second, or twice during a stream, with `code` set once it is
+     * known. */
     bool (*keep_going)(void *context, const struct exchange *exchange, struct error *err);
     /* Optional. Takes the body of a successful reply as it arrives, in place of `body`. */
     bool (*on_data)(void *context, const char *bytes, size_t len, struct error *err);

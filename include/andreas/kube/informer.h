@@ -33,6 +33,8 @@ struct informer;
 struct informer *informer_start(struct kube_client *client, const struct informer_options *options);
 /* Stops the thread and frees the informer. */
 void informer_stop(struct informer *informer);
+/* Begins that without waiting, so that many can stop at once. */
+void informer_cancel(struct informer *informer);
 
 /* Asks for a fresh list. */
 void informer_relist(struct informer *informer);
