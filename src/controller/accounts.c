@@ -74,6 +74,14 @@ static void meter_planned_pods(const struct cycle *cycle, struct managed_job *ma
     const struct names *nodes = &managed->status.nodes;
     for (size_t slot = 0; slot < nodes->count; slot++)
         meter_pod(cycle, managed, nodes->items[slot], managed_job_slot(managed, slot).gpus);
+    /* Its pods shared their nodes with each other, also if they have gone by now. */
+    struct metered_pod *pods = managed->meter.pods;
+    for (size_t i = 0; i < managed->meter.pod_count; i++) {
+        int beside = -pods[i].gpus;
+        for (size_t k = 0; k < managed->meter.pod_count; k++)
+            beside += pods[k].node == pods[i].node ? pods[k].gpus : 0;
+        pods[i].other_gpus = MAX(pods[i].other_gpus, beside);
+    }
 }
 
 static double rent_per_s(const struct job_meter *meter)

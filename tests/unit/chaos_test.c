@@ -490,6 +490,51 @@ static struct config *configure(int variant)
     return config;
 }
 
+static void play(struct run *run, uint64_t seed)
+{
+    struct chaos *world = &run->world;
+    while (!tick(run) && !*world->broken)
+        if (++run->tick == LAST_TICK)
+            chaos_break(world, "a job is stranded");
+    world->fault_share = 0;
+    for (int i = 0; i < 3; i++)
+        tick(run);
+    chaos_run_andreas(world);
+    check_ledger(run);
+    /* It hears of its own last writes, and a ledger's may change a running job's forecast. */
+    chaos_run_andreas(world);
+    chaos_run_andreas(world);
+    if (!check_cache(world))
+        chaos_break(world, "the cache never settles");
+    if (*world->broken)
+        print_error("seed %llu, tick %d: %s\n", (unsigned long long)seed, run->tick, world->broken);
+    for (int kind = KIND_POD; kind <= KIND_JOB && *world->broken && setting("CHAOS_LOG", 0); kind++)
+        json_dumpf(world->objects[kind], stderr, JSON_INDENT(1));
+}
+
+/* Each met a rare order of events. A change to the actors may give a seed another story. */
+static void invariants_hold_in_rare_cases(void **state)
+{
+    (void)state;
+    static const uint64_t seeds[] = {
+        24,    /* a PyTorchJob's pod is seen before the job */
+        637,   /* a gang's pod succeeds as it is stopped */
+        1571,  /* teams wait for owned GPUs beside a pool */
+        2423,  /* a starting job's plan has no known end */
+        3882,  /* a starting job with a succeeded pod must leave its node */
+        37698, /* a new leader bills two pods on a rented node */
+    };
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        struct run run;
+        struct config *config = configure((int)(seeds[i] % VARIANTS));
+        set_up(&run, seeds[i], config);
+        play(&run, seeds[i]);
+        assert_string_equal(run.world.broken, "");
+        chaos_clear(&run.world);
+        config_drop(config);
+    }
+}
+
 static void invariants_hold_under_faults(void **state)
 {
     (void)state;
@@ -504,25 +549,7 @@ static void invariants_hold_under_faults(void **state)
         struct run run;
         struct chaos *world = &run.world;
         set_up(&run, seed, configs[seed % VARIANTS]);
-        while (!tick(&run) && !*world->broken)
-            if (++run.tick == LAST_TICK)
-                chaos_break(world, "a job is stranded");
-        world->fault_share = 0;
-        for (int i = 0; i < 3; i++)
-            tick(&run);
-        chaos_run_andreas(world);
-        check_ledger(&run);
-        /* It hears of its own last writes, and a ledger's may change a running job's forecast. */
-        chaos_run_andreas(world);
-        chaos_run_andreas(world);
-        if (!check_cache(world))
-            chaos_break(world, "the cache never settles");
-        if (*world->broken)
-            print_error("seed %llu, tick %d: %s\n", (unsigned long long)seed, run.tick,
-                        world->broken);
-        for (int kind = KIND_POD; kind <= KIND_JOB && *world->broken && setting("CHAOS_LOG", 0);
-             kind++)
-            json_dumpf(world->objects[kind], stderr, JSON_INDENT(1));
+        play(&run, seed);
         failures += *world->broken != 0;
         restarts += world->lives - 1;
         preemptions += (long)chaos_metric(world, "andreas_preemptions_total");
@@ -546,6 +573,7 @@ static void invariants_hold_under_faults(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(invariants_hold_under_faults)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(invariants_hold_under_faults),
+                                       cmocka_unit_test(invariants_hold_in_rare_cases)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
