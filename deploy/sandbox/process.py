@@ -1,6 +1,7 @@
 """Child processes that never outlive this one, and the loopback ports they listen on."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -13,6 +14,7 @@ from .wait import SandboxError
 
 ROOT = Path(__file__).resolve().parents[2]
 HOST = "127.0.0.1"
+_VERDICT = re.compile(r"^(?:SUMMARY: |.*: runtime error: | +#[0-3] ).*", re.MULTILINE)
 
 # The parent-death signal follows the thread that forked, so one lasting thread forks them all.
 _FORKER = ThreadPoolExecutor(1)
@@ -162,7 +164,10 @@ class Process:
         return self.log.read_text(errors="replace") if self.log.exists() else ""
 
     def output_of_this_run(self) -> str:
-        return self.log.read_bytes()[self._run_offset :].decode(errors="replace")
+        written = self.log.read_bytes() if self.log.exists() else b""
+        return written[self._run_offset :].decode(errors="replace")
 
     def tail(self, lines: int = 20) -> str:
-        return "\n".join([f"--- {self.log.name}", *self.output().splitlines()[-lines:]])
+        """The end of the log. A sanitizer's verdict goes first, since long output gets cut."""
+        verdicts = _VERDICT.findall(self.output_of_this_run())
+        return "\n".join([f"--- {self.log.name}", *verdicts, *self.output().splitlines()[-lines:]])

@@ -1,5 +1,7 @@
 #include "andreas/base/mem.h"
 
+#include <malloc.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,4 +53,14 @@ void *mem_grow(void *array, size_t count, size_t size)
         array = mem_resize(array, count * 2, size);
     memset((char *)array + count * size, 0, size);
     return array;
+}
+
+/* Where another allocator stands in for glibc's, as a sanitizer's does, the first trim sets glibc's
+ * up, and a second that runs beside it crashes. */
+void mem_trim(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    malloc_trim(0);
+    pthread_mutex_unlock(&lock);
 }

@@ -5,7 +5,6 @@
  * asks to be ended after a few seconds, and one that outlasts this in silence has stalled. */
 #include "andreas/kube/informer.h"
 
-#include <malloc.h>
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -84,7 +83,7 @@ static enum status list(struct informer *informer, struct error *err)
     vouch(informer, began_s, VOUCH_S);
     informer->served = true;
     informer->refused_since_s = INFINITY;
-    malloc_trim(0);
+    mem_trim();
     return STATUS_OK;
 }
 

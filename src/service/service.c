@@ -249,7 +249,7 @@ void service_tend(struct service *service)
     }
     if (now_s >= service->trim_s) {
         service->trim_s = now_s + TRIM_EVERY_S;
-        malloc_trim(0);
+        mem_trim();
     }
 }
 

@@ -16,6 +16,9 @@ char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), r
  * have come from this function (or be NULL with a count of zero). */
 void *mem_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* Gives free pages back to the system. */
+void mem_trim(void);
+
 #define MEM_NEW(type, count) ((type *)mem_array(count, sizeof(type)))
 
 /* Appends a zeroed element and yields its address. */
