@@ -1,5 +1,7 @@
 #include "andreas/cache/assume.h"
 
+#include <stdlib.h>
+
 #include "andreas/base/mem.h"
 #include "index.h"
 
@@ -50,4 +52,15 @@ struct pod **cache_unsure_pods(struct cache *cache, size_t *count)
     }
     index_unlock_written(cache);
     return pods;
+}
+
+void cache_set_withdrawn(struct cache *cache, struct map attempts)
+{
+    struct map before = cache->withdrawn;
+    if (!before.head && !attempts.head)
+        return;
+    index_lock_to_write(cache);
+    cache->withdrawn = attempts;
+    index_unlock_written(cache);
+    map_clear(&before, free);
 }

@@ -50,6 +50,7 @@ struct cache {
     struct node_table nodes;
     struct map assumed_on; /* the node of each assumed pod, by UID */
     struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */
+    struct map withdrawn;  /* of int: see cache_set_withdrawn() */
     struct map families;   /* of struct tally */
     struct map namespaces; /* of struct tally */
     struct map acceptance; /* the pods that hold a result, by UID */

@@ -47,6 +47,12 @@ const struct job_status *reader_holder_status(const struct cache *cache, const s
     return spec ? spec->status : NULL;
 }
 
+bool reader_is_withdrawn(const struct cache *cache, const struct pod *pod)
+{
+    const int *attempt = map_get(&cache->withdrawn, pod_holder(pod));
+    return attempt && *attempt == pod->decision->attempt;
+}
+
 bool reader_has_node(const struct cache *cache, const char *uid)
 {
     return index_find_pod(cache, uid);

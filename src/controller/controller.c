@@ -4,6 +4,7 @@
 #include "admission_checks.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/cache/assume.h"
 #include "batch_writer.h"
 #include "booking.h"
 #include "hindrances.h"
@@ -30,6 +31,8 @@ void controller_free(struct controller *controller)
     if (!controller)
         return;
     stats_set(controller->options.stats, &(struct stats_gauges){0});
+    if (controller->options.cache)
+        cache_set_withdrawn(controller->options.cache, (struct map){0});
     map_clear(&controller->jobs, managed_job_free);
     map_clear(&controller->batch_retries, free);
     map_clear(&controller->deleted, free);

@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 #include "andreas/base/json.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/cache/assume.h"
 #include "andreas/cache/watch.h"
 #include "announce.h"
 #include "assumed_gpus.h"
@@ -283,15 +285,31 @@ static void admit_if_free(struct cycle *cycle, struct managed_job *const *member
             return;
 }
 
+static bool is_withdrawn(const struct managed_job *managed)
+{
+    const struct job_status *stored = managed->job->status;
+    return stored && stored->released && !managed->status.released &&
+           !job_state_is_final(managed->status.state);
+}
+
+/* A pod that was bound while the stop is on its way would only be killed. */
+static void refuse_withdrawn(const struct cycle *cycle)
+{
+    struct map attempts = {0};
+    for (size_t i = 0; i < cycle->job_count; i++) {
+        const struct job *job = cycle->jobs[i]->job;
+        if (is_withdrawn(cycle->jobs[i]))
+            map_put(&attempts, job->object.uid, mem_copy(&job->status->attempt, 1, sizeof(int)));
+    }
+    cache_set_withdrawn(cycle->options->cache, attempts);
+}
+
 static void write_stops(struct cycle *cycle, bool retries)
 {
     for (size_t i = 0; i < cycle->job_count && cycle_may_call(cycle, MAX_ACTIONS); i++) {
         struct managed_job *managed = cycle->jobs[i];
-        const struct job_status *stored = managed->job->status;
-        bool withdrawn = stored && stored->released && !managed->status.released &&
-                         !job_state_is_final(managed->status.state);
-        if (!(managed->doomed || withdrawn || must_suspend(managed) || managed->expired ||
-              sweep_write_is_due(managed)) ||
+        if (!(managed->doomed || is_withdrawn(managed) || must_suspend(managed) ||
+              managed->expired || sweep_write_is_due(managed)) ||
             has_failed(cycle, managed) != retries || !may_write(cycle, managed, WRITE_STOP))
             continue;
         if (managed->doomed)
@@ -319,6 +337,7 @@ void write_actions(struct cycle *cycle)
     for (size_t i = 0; i < cycle->job_count; i++)
         if (cycle->jobs[i]->unconfirmed.before)
             confirm(cycle, cycle->jobs[i]);
+    refuse_withdrawn(cycle);
     /* Before the stops, each of which has the Job controller count at once. */
     for (size_t i = 0; i < cycle->excused.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
         unplanned_writes_excuse(cycle, cycle->excused.items[i]);

@@ -70,6 +70,7 @@ static void follow_decision(struct cycle_state *state)
     if (pod->decided_by_job && state->job && state->job->roles)
         follow_role(state, status);
     if (!decision_stands(decision, status, state->now_s) ||
+        reader_is_withdrawn(state->cache, pod) ||
         requests_unclaimed(&pod->requests, requests_resource(&pod->requests)) > decision->gpus)
         state->refusal = REFUSAL_WITHDRAWN;
     else if (pod->decided_by_job && !reader_has_node(state->cache, pod->object.uid) &&

@@ -107,6 +107,8 @@ struct chaos {
 /* chaos_api.c */
 void chaos_init(struct chaos *world, uint64_t seed, struct config *config);
 void chaos_clear(struct chaos *world);
+/* A number from the environment. */
+uint64_t chaos_setting(const char *name, uint64_t fallback);
 bool chaos_chance(struct chaos *world, double share);
 void chaos_break(struct chaos *world, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

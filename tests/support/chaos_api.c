@@ -32,6 +32,12 @@ void chaos_break(struct chaos *world, const char *format, ...)
     va_end(args);
 }
 
+uint64_t chaos_setting(const char *name, uint64_t fallback)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : fallback;
+}
+
 struct key {
     char text[320];
 };

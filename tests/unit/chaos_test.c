@@ -475,12 +475,6 @@ static void set_up(struct run *run, uint64_t seed, struct config *config)
     }
 }
 
-static uint64_t setting(const char *name, uint64_t fallback)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : fallback;
-}
-
 static struct config *configure(int variant)
 {
     char *text = mem_printf("%s%s%s", configuration, variant & WITH_TEAMS ? teams : "",
@@ -508,7 +502,8 @@ static void play(struct run *run, uint64_t seed)
         chaos_break(world, "the cache never settles");
     if (*world->broken)
         print_error("seed %llu, tick %d: %s\n", (unsigned long long)seed, run->tick, world->broken);
-    for (int kind = KIND_POD; kind <= KIND_JOB && *world->broken && setting("CHAOS_LOG", 0); kind++)
+    for (int kind = KIND_POD; kind <= KIND_JOB && *world->broken && chaos_setting("CHAOS_LOG", 0);
+         kind++)
         json_dumpf(world->objects[kind], stderr, JSON_INDENT(1));
 }
 
@@ -521,6 +516,7 @@ static void invariants_hold_in_rare_cases(void **state)
         637,   /* a gang's pod succeeds as it is stopped */
         1571,  /* teams wait for owned GPUs beside a pool */
         2423,  /* a starting job's plan has no known end */
+        3298,  /* a pod could be bound while its job's stop is slow to land */
         3882,  /* a starting job with a succeeded pod must leave its node */
         37698, /* a new leader bills two pods on a rented node */
     };
@@ -539,10 +535,10 @@ static void invariants_hold_under_faults(void **state)
 {
     (void)state;
     struct config *configs[VARIANTS];
-    log_set_level(setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
+    log_set_level(chaos_setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
     for (int variant = 0; variant < VARIANTS; variant++)
         configs[variant] = configure(variant);
-    uint64_t first = setting("CHAOS_FIRST", 1), seeds = setting("CHAOS_SEEDS", 300);
+    uint64_t first = chaos_setting("CHAOS_FIRST", 1), seeds = chaos_setting("CHAOS_SEEDS", 300);
     long failures = 0, restarts = 0, preemptions = 0, time_outs = 0, lasting = 0, evictions = 0;
     long rentals = 0, notices = 0;
     for (uint64_t seed = first; seed < first + seeds && failures < 10; seed++) {

@@ -1,6 +1,7 @@
 /* Counts a pod against its node before it is bound. The watch then confirms it. */
 #pragma once
 
+#include "andreas/base/map.h"
 #include "andreas/cache/reader.h"
 
 struct assumption {
@@ -21,3 +22,7 @@ void cache_forget(struct cache *cache, const char *uid);
 void cache_recheck_later(struct cache *cache, const char *uid);
 /* References to the pods that wait for that. The caller frees the array. */
 struct pod **cache_unsure_pods(struct cache *cache, size_t *count);
+
+/* The starts that the planner has taken back, though their objects do not say so yet: each attempt,
+ * as an int, by its holder's UID. Takes the map, in place of the last. One thread may call it. */
+void cache_set_withdrawn(struct cache *cache, struct map attempts);
