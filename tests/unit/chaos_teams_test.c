@@ -150,17 +150,12 @@ static void play(struct run *run)
         chaos_break(world, "a job was stopped, though nothing had changed");
 }
 
-static uint64_t setting(const char *name, uint64_t fallback)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : fallback;
-}
-
 static void teams_reach_their_guarantees_and_then_rest(void **state)
 {
     (void)state;
-    log_set_level(setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
-    uint64_t first = setting("CHAOS_FIRST", 1), seeds = (setting("CHAOS_SEEDS", 300) + 4) / 5;
+    log_set_level(chaos_setting("CHAOS_LOG", 0) ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
+    uint64_t first = chaos_setting("CHAOS_FIRST", 1),
+             seeds = (chaos_setting("CHAOS_SEEDS", 300) + 4) / 5;
     long failures = 0, restarts = 0, stops = 0;
     for (uint64_t seed = first; seed < first + seeds && failures < 10; seed++) {
         struct run run = {0};
@@ -182,9 +177,26 @@ static void teams_reach_their_guarantees_and_then_rest(void **state)
     assert_true(seeds < 20 || (restarts && stops));
 }
 
+/* A gang takes GPUs back on two nodes, and would save by waiting for days to have one. */
+static void a_job_that_took_gpus_back_is_not_paused_for_cents(void **state)
+{
+    (void)state;
+    static const uint64_t seeds[] = {2904, 7184};
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        struct run run = {0};
+        struct config *config = configure(&run, seeds[i]);
+        chaos_init(&run.world, seeds[i], config);
+        play(&run);
+        assert_string_equal(run.world.broken, "");
+        chaos_clear(&run.world);
+        config_drop(config);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(teams_reach_their_guarantees_and_then_rest)};
+        cmocka_unit_test(teams_reach_their_guarantees_and_then_rest),
+        cmocka_unit_test(a_job_that_took_gpus_back_is_not_paused_for_cents)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

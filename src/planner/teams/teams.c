@@ -67,6 +67,17 @@ static bool misjudged(const struct demands *demands, const struct plan *plan)
     return any && contested;
 }
 
+/* Other jobs have lost work for these. If the policy paused one to save cents, it would take GPUs
+ * back again, and so on for ever. */
+static void keep_takers_running(struct draft *draft, const struct demands *demands)
+{
+    for (size_t j = 0; j < draft->snap.job_count; j++) {
+        const struct job_memory *memory = demands->jobs[j].memory;
+        if (draft->jobs[j].status.nodes && memory && memory->taken_gpus)
+            draft->jobs[j].spec.prompt = true;
+    }
+}
+
 /* Returns whether a job that it could have taken GPUs back for turned out to want them now. */
 static bool plan_once(const struct snapshot *snap, const struct plan_request *request,
                       const struct team_memory *memory, bool may_defer, struct plan *out)
@@ -85,6 +96,7 @@ static bool plan_once(const struct snapshot *snap, const struct plan_request *re
         claims_settle(&draft, &demands, &standing, may_defer, claims);
         accounts_limit(&draft, &demands, &standing, claims, accounts);
     }
+    keep_takers_running(&draft, &demands);
     struct plan_request with_outlooks = *request;
     with_outlooks.no_outlooks = false;
     policy_plan(&draft.snap, &with_outlooks, out);
