@@ -74,14 +74,16 @@ static void meter_planned_pods(const struct cycle *cycle, struct managed_job *ma
     const struct names *nodes = &managed->status.nodes;
     for (size_t slot = 0; slot < nodes->count; slot++)
         meter_pod(cycle, managed, nodes->items[slot], managed_job_slot(managed, slot).gpus);
+    if (managed->meter.pod_count < 2)
+        return;
     /* Its pods shared their nodes with each other, also if they have gone by now. */
     struct metered_pod *pods = managed->meter.pods;
-    for (size_t i = 0; i < managed->meter.pod_count; i++) {
-        int beside = -pods[i].gpus;
-        for (size_t k = 0; k < managed->meter.pod_count; k++)
-            beside += pods[k].node == pods[i].node ? pods[k].gpus : 0;
-        pods[i].other_gpus = MAX(pods[i].other_gpus, beside);
-    }
+    int *own_gpus = MEM_NEW(int, cycle->inventory.node_count);
+    for (size_t i = 0; i < managed->meter.pod_count; i++)
+        own_gpus[pods[i].node] += pods[i].gpus;
+    for (size_t i = 0; i < managed->meter.pod_count; i++)
+        pods[i].other_gpus = MAX(pods[i].other_gpus, own_gpus[pods[i].node] - pods[i].gpus);
+    free(own_gpus);
 }
 
 static double rent_per_s(const struct job_meter *meter)

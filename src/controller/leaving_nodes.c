@@ -104,8 +104,8 @@ void leaving_nodes_check(struct cycle *cycle, struct managed_job *managed)
     if (stop_some_pods(cycle, managed))
         return;
     leaving_nodes_announce_stop(cycle, managed);
-    if (!unstarted)
+    if (managed->status.running_s)
         stats_count(cycle->options->stats, COUNT_PREEMPTIONS);
     managed->writes.chose_stop = true;
-    withdraw(cycle, managed, unstarted ? EVENT_WITHDRAWN : EVENT_PREEMPTED);
+    withdraw(cycle, managed, EVENT_PREEMPTED);
 }

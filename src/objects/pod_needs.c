@@ -87,29 +87,16 @@ static void apply_limit_range(struct admitting *admitting, const struct object *
     json_decref(members);
 }
 
-static void set_gpus(json_t *container, const char *resource, int gpus)
-{
-    json_put(container, "resources.limits", resource, json_sprintf("%d", gpus));
-    json_put(container, "resources.requests", resource, json_sprintf("%d", gpus));
-}
-
 /* A pod whose GPUs can be chosen is checked with a count that is allowed, as the webhook would size
  * it. */
 static void check_limit_ranges(struct admitting *admitting, struct rule_list ranges)
 {
     struct pod_needs *needs = &admitting->needs;
     const char *resource = requests_resource(admitting->source->requests);
-    int trainer = requests_trainer(admitting->pod, resource);
-    json_t *sized = json_deep_copy(admitting->pod), *container;
-    needs->resizable = trainer >= 0;
+    json_t *sized = json_deep_copy(admitting->pod);
+    needs->resizable = requests_trainer(admitting->pod, resource) >= 0;
     if (needs->resizable && needs->gpu_range) {
-        int gpus = MAX(MIN(needs->most_gpus, 1 << 20), 1);
-        size_t index;
-        set_gpus(json_array_get(json_object_get(sized, "containers"), (size_t)trainer), resource,
-                 gpus);
-        json_array_foreach (json_object_get(sized, "initContainers"), index, container)
-            if (requests_of_container(container, resource) > gpus)
-                set_gpus(container, resource, gpus);
+        requests_resize(sized, resource, MAX(MIN(needs->most_gpus, 1 << 20), 1));
     } else {
         needs->least_gpus = 1;
         needs->most_gpus = INT_MAX;

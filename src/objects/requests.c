@@ -414,6 +414,26 @@ uint64_t requests_digest(uint64_t digest, const struct requests *requests)
     return resource_list_digest(digest, &requests->others);
 }
 
+/* Requests are already filled in from limits, and the two must agree. */
+static void set_gpus(json_t *container, const char *resource, int gpus)
+{
+    json_put(container, "resources.limits", resource, json_sprintf("%d", gpus));
+    json_put(container, "resources.requests", resource, json_sprintf("%d", gpus));
+}
+
+void requests_resize(json_t *spec, const char *resource, int gpus)
+{
+    int trainer = requests_trainer(spec, resource);
+    if (trainer < 0)
+        return;
+    set_gpus(json_array_get(json_at(spec, "containers"), (size_t)trainer), resource, gpus);
+    size_t index;
+    json_t *container;
+    json_array_foreach (json_at(spec, "initContainers"), index, container)
+        if (requests_of_container(container, resource) > gpus)
+            set_gpus(container, resource, gpus);
+}
+
 int requests_trainer(const json_t *spec, const char *resource)
 {
     size_t index;

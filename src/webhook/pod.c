@@ -68,13 +68,6 @@ static void tell_trainers(json_t *object, const struct pod *pod, const struct jo
     }
 }
 
-/* Requests are already filled in from limits, and the two must agree. */
-static void set_gpus(json_t *container, const char *resource, int gpus)
-{
-    json_put(container, "resources.limits", resource, json_sprintf("%d", gpus));
-    json_put(container, "resources.requests", resource, json_sprintf("%d", gpus));
-}
-
 /* The scaling pool that must grow for the pod, or "". A sweep's pod is for a node that has yet to
  * be added, "POOL/N", only once all its lanes on real nodes are taken. */
 static void find_pool(struct cache *cache, const struct pod *pod, const struct job *job, char *pool,
@@ -103,17 +96,9 @@ static void apply_decision(json_t *object, const struct pod *pod, const struct j
 {
     const struct decision *decision = pod->decision;
     const char *resource = requests_resource(&pod->requests);
-    int trainer = requests_trainer(json_at(object, "spec"), resource);
     bool sized = !*decision->job || (job && job->pod_sets[0].resizable); /* else roles may differ */
-    if (sized && trainer >= 0 && decision->gpus != requests_gpus(&pod->requests)) {
-        set_gpus(json_array_get(json_at(object, "spec.containers"), (size_t)trainer), resource,
-                 decision->gpus);
-        size_t index;
-        json_t *container;
-        json_array_foreach (json_at(object, "spec.initContainers"), index, container)
-            if (requests_of_container(container, resource) > decision->gpus)
-                set_gpus(container, resource, decision->gpus);
-    }
+    if (sized && decision->gpus != requests_gpus(&pod->requests))
+        requests_resize(json_at(object, "spec"), resource, decision->gpus);
     /* An autoscaler adds a node of the right pool only if the pod selects it. */
     for (size_t i = 0; i < config->pool_count; i++) {
         const char *key;

@@ -81,6 +81,8 @@ int64_t requests_gpus_of_container(const struct requests *requests, const json_t
 /* The index of the container whose GPU count can be chosen: the only one that asks for the
  * resource, init containers aside. Else -1. */
 int requests_trainer(const json_t *spec, const char *resource);
+/* Gives that container so many, if there is one, and no init container more. */
+void requests_resize(json_t *spec, const char *resource, int gpus);
 
 /* The whole pod's "requests" or "limits" of one resource, without overhead; -1 if nothing states
  * one. */

@@ -68,7 +68,7 @@ enum {
 
 /* What is expected of one way to run the rest of a job. */
 struct plan_outlook {
-    bool known;    /* false: the other fields mean nothing */
+    bool known;    /* false: the others mean nothing, but for the config of a job that runs */
     size_t config; /* the first that it would use */
     /* If the jobs before it take their median times. All other times follow from this one. */
     double start_s;

@@ -132,7 +132,7 @@ struct plan_outlook explain_outlook(const struct schedule *schedule, const struc
                                     const struct job_plan *plan)
 {
     if (!plan->count || plan->runs[plan->count - 1].start_s > SNAPSHOT_ENDLESS_S / 2)
-        return (struct plan_outlook){0};
+        return (struct plan_outlook){.config = plan->count ? plan->runs[0].assignment.config : 0};
     struct plan_outlook outlook = {
         .known = true,
         .config = plan->runs[0].assignment.config,
@@ -343,8 +343,6 @@ static void explain_job(struct explainer *explainer, struct schedule_job *job,
     schedule_withdraw(schedule, job);
     if (!request->no_outlooks)
         out->chosen = explain_outlook(schedule, job, &chosen);
-    if (out->nodes) /* it runs now, also if its end is unknown */
-        out->chosen.config = chosen.runs[0].assignment.config;
     if (!has_reason) {
         now = best_start_now(explainer, job);
         out->reason = job->reason = reason_to_wait(explainer, job, &now);
