@@ -1,4 +1,4 @@
-/* Three watches write to a journal, and the main thread turns that into an instance. */
+/* Watches write to a journal, and the main thread turns that into an instance. */
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,11 +9,13 @@
 
 #include "andreas/base/clock.h"
 #include "andreas/base/file.h"
+#include "andreas/base/log.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/cli/commands.h"
 #include "andreas/history/journal.h"
 #include "andreas/kube/informer.h"
+#include "andreas/objects/resource_slice.h"
 #include "history_flags.h"
 
 /* Between two saves it rests this many times as long as the last one took. */
@@ -25,8 +27,8 @@ static const char usage[] =
     "\n"
     "Watches a cluster until it is interrupted, and keeps FILE up to date as an instance of the\n"
     "jobs that held GPUs, for `andreas simulate`. It installs nothing, and needs only to list and\n"
-    "watch nodes, jobs and pods. It keeps its notes in FILE.journal, and goes on from them when\n"
-    "it is started again.\n"
+    "watch nodes, jobs and pods, and with DRA their slices, claims and claim templates. It keeps\n"
+    "its notes in FILE.journal, and goes on from them when it is started again.\n"
     "\n"
     "  -o, --output FILE    the instance\n"
     "  --kubeconfig FILE    default: $KUBECONFIG, then ~/.kube/config\n"
@@ -44,10 +46,14 @@ static const struct option own_flags[] = {
 static const struct recorded_kind {
     const char *name;
     struct kube_ref collection;
+    bool optional;
 } kinds[] = {
-    {"Node", {.prefix = "/api/v1", .resource = "nodes"}},
-    {"Job", {.prefix = "/apis/batch/v1", .resource = "jobs"}},
-    {"Pod", {.prefix = "/api/v1", .resource = "pods"}},
+    {"Node", {.prefix = "/api/v1", .resource = "nodes"}, false},
+    {"Job", {.prefix = "/apis/batch/v1", .resource = "jobs"}, false},
+    {"Pod", {.prefix = "/api/v1", .resource = "pods"}, false},
+    {"ResourceSlice", {.prefix = DRA_PREFIX, .resource = "resourceslices"}, true},
+    {"ResourceClaim", {.prefix = DRA_PREFIX, .resource = "resourceclaims"}, true},
+    {"ResourceClaimTemplate", {.prefix = DRA_PREFIX, .resource = "resourceclaimtemplates"}, true},
 };
 
 struct recorder {
@@ -107,6 +113,7 @@ static void start_watches(struct recorder *recorder)
         *watch = (struct recorded_watch){recorder, kinds[k].name, NULL};
         watch->informer = informer_start(
             recorder->client, &(struct informer_options){.collection = kinds[k].collection,
+                                                         .optional = kinds[k].optional,
                                                          .sink = {on_list_begin, on_upsert,
                                                                   on_list_end, on_remove, watch}});
     }
@@ -127,6 +134,8 @@ static enum status probe(struct kube_client *client, struct error *err)
     const struct kube_api *api = kube_client_api(client, KUBE_PRIORITY_EXEMPT);
     enum status status = STATUS_OK;
     for (size_t k = 0; k < COUNT_OF(kinds) && status == STATUS_OK; k++) {
+        if (kinds[k].optional)
+            continue;
         char *collection = kube_path(&kinds[k].collection);
         char *path = mem_printf("%s?limit=1", collection);
         status =
@@ -290,6 +299,7 @@ int command_record(int argc, char **argv)
     struct recorder recorder = {.lock = PTHREAD_MUTEX_INITIALIZER};
     history_flags_init(&recorder.flags, argc, argv, own_flags);
     int exit_status = parse_arguments(argc, argv, &recorder);
+    log_set_level(LOG_LEVEL_WARN);
     struct error err;
     if (exit_status < 0 && (exit_status = record(&recorder, &err) != STATUS_OK))
         fprintf(stderr, "andreas record: %s\n", err.text);

@@ -4,17 +4,21 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/model/deadline.h"
-#include "cluster_records.h"
+#include "andreas/sim/instance.h"
+#include "cluster_dra.h"
 
 #define GANG_SLACK_S 60.0
 #define GANG_SLACK_SHARE 0.1 /* of the first pod's run */
 /* A Job makes its first pods this soon after it starts. */
 #define FIRST_PODS_WITHIN_S 60.0
 #define LONGEST_LIMIT_S 1e9
+#define WITHOUT_CLAIMED_GPUS                                                                       \
+    "whose ResourceClaims are not in the history, are for no GPU, or are another pod's"
 
 struct job_maker {
     const struct cluster_history *cluster;
@@ -65,7 +69,9 @@ static void add_node(struct job_maker *maker, const struct node_record *record, 
     struct site_history *history = maker->history;
     const struct node *node = record->node;
     const struct node_gpus *gpus = &node->gpus[kind];
-    struct site_node added = {.type = gpus->type, .gpus = record->gpus[kind]};
+    int capacity = kind < record->plain->gpu_kinds ? record->capacity[kind] : 0;
+    struct site_node added = {.type = gpus->type,
+                              .gpus = MIN(MAX(capacity, gpus->count), INSTANCE_MAX_GPUS)};
     if (node->rent) {
         added.rent = *node->rent;
         added.rent.per_s = node_rent_per_s(node, kind);
@@ -275,7 +281,9 @@ static enum status add_pods(struct job_maker *maker, struct error *err)
     MAP_FOREACH (entry, &maker->cluster->pods) {
         const struct work_record *pod = map_value(entry);
         note_end(maker, pod);
-        if (pod->start_s > 0)
+        if (!pod->gpus)
+            leave_out(maker, "Pods " WITHOUT_CLAIMED_GPUS, pod);
+        else if (pod->start_s > 0)
             pods[count++] = pod;
         else
             leave_out(maker, "Pods that were pending, or were deleted before they had a node", pod);
@@ -294,6 +302,10 @@ static enum status add_podless_jobs(struct job_maker *maker, struct error *err)
         const struct work_record *work = map_value(entry);
         if (map_get(&maker->first_end, map_key(entry)))
             continue;
+        if (!work->gpus) {
+            leave_out(maker, "Jobs " WITHOUT_CLAIMED_GPUS, work);
+            continue;
+        }
         if (work->start_s == 0 || isinf(work->end_s)) {
             leave_out(maker, "Jobs that have no pods and have not ended, such as suspended ones",
                       work);
@@ -311,14 +323,15 @@ static enum status add_podless_jobs(struct job_maker *maker, struct error *err)
     return STATUS_OK;
 }
 
-enum status cluster_history_settle(const struct cluster_history *cluster,
-                                   struct site_history *history, struct error *err)
+enum status cluster_history_settle(struct cluster_history *cluster, struct site_history *history,
+                                   struct error *err)
 {
     struct job_maker maker = {.cluster = cluster, .history = history};
     history->caveat = "A cluster forgets a job once it is deleted. Any that went before it was "
                       "listed or recorded are missing, so the replay finds their GPUs free. Each "
                       "node counts as there for the whole time.";
     site_tallies_copy(&cluster->left_out, &history->left_out);
+    cluster_dra_settle(cluster);
     mark_added_nodes(history);
     add_nodes(&maker);
     enum status status = add_pods(&maker, err);

@@ -9,18 +9,16 @@
 #include "andreas/base/json_scan.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
-#include "andreas/model/job_annotations.h"
 #include "andreas/objects/requests.h"
 #include "andreas/sim/instance.h"
+#include "cluster_dra.h"
 
-#define DEADLINE_ANNOTATION ANNOTATION_PREFIX "deadline"
 #define LONGEST_BREAK_S (5 * CLUSTER_CLOCK_EVERY_S)
 #define LAST_TIME_S 7e9
 
-/* A label or an annotation with one of these keys names a gang that spans owners. */
-static const char *const group_keys[] = {
+const char *const cluster_group_keys[] = {
     "jobset.sigs.k8s.io/jobset-name", "kueue.x-k8s.io/pod-group-name",
-    "scheduling.x-k8s.io/pod-group", "scheduling.k8s.io/group-name"};
+    "scheduling.x-k8s.io/pod-group", "scheduling.k8s.io/group-name", NULL};
 
 static char *copy_of(const char *text)
 {
@@ -44,7 +42,7 @@ static double latest_in(const json_t *object, const char *list, const char *path
     return latest_s;
 }
 
-static const char *meta(const json_t *object, const char *map, const char *key)
+const char *cluster_meta(const json_t *object, const char *map, const char *key)
 {
     return json_text_of(json_object_get(json_at(object, "metadata"), map), key);
 }
@@ -65,7 +63,8 @@ static void free_node(void *value)
     struct node_record *record = value;
     if (record) {
         object_drop(record->node);
-        free(record->gpus);
+        object_drop(record->plain);
+        free(record->capacity);
     }
     free(record);
 }
@@ -74,10 +73,10 @@ static struct node_record *read_node(const json_t *object, const struct config *
 {
     struct node *node = node_decode(object, &(struct decoder){.config = config});
     struct node_record *record = MEM_NEW(struct node_record, 1);
-    *record = (struct node_record){node, MEM_NEW(int, node->gpu_kinds), 0};
+    *record = (struct node_record){node, object_keep(node), MEM_NEW(int, node->gpu_kinds), 0};
     for (size_t k = 0; k < node->gpu_kinds; k++) {
         int64_t all = resource_quantity(json_at(object, "status.capacity"), node->gpus[k].resource);
-        record->gpus[k] = (int)MIN(MAX(all, node->gpus[k].count), INSTANCE_MAX_GPUS);
+        record->capacity[k] = (int)MIN(all, INSTANCE_MAX_GPUS);
     }
     return record;
 }
@@ -91,8 +90,8 @@ static void add_node(struct cluster_history *cluster, const json_t *object)
             record->gone_s = time_at(object, CLUSTER_GONE_KEY);
         return;
     }
-    record = read_node(object, cluster->config);
-    free_node(record->node->gpu_kinds && *name ? map_put(&cluster->nodes, name, record) : record);
+    if (*name)
+        free_node(map_put(&cluster->nodes, name, read_node(object, cluster->config)));
 }
 
 /* Pods and Jobs */
@@ -102,25 +101,29 @@ static void free_work(void *value)
     struct work_record *work = value;
     if (!work)
         return;
-    char *texts[] = {work->namespace, work->name,     work->group,   work->job_uid,
-                     work->node,      work->deadline, work->resource};
+    char *texts[] = {work->namespace, work->name,     work->group,    work->job_uid,
+                     work->node,      work->deadline, work->resource, work->citation};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     free(work);
 }
 
-/* NULL if the pod's spec asks for no GPU. */
+/* NULL if the pod's spec asks for no GPU, and cites no claim. */
 static struct work_record *read_work(const json_t *object, const json_t *spec,
                                      const struct config *config)
 {
     struct requests requests = requests_read(spec, config);
-    struct work_record *work = requests_gpus(&requests) ? MEM_NEW(struct work_record, 1) : NULL;
+    char *citation = cluster_dra_citation(object, spec);
+    int gpus = MIN(requests_gpus(&requests), INSTANCE_MAX_GPUS);
+    struct work_record *work = gpus || citation ? MEM_NEW(struct work_record, 1) : NULL;
     if (work)
         *work = (struct work_record){
             .namespace = mem_string(json_text_or_empty(object, "metadata.namespace")),
-            .deadline = copy_of(meta(object, "annotations", DEADLINE_ANNOTATION)),
-            .resource = mem_string(requests_resource(&requests)),
-            .gpus = MIN(requests_gpus(&requests), INSTANCE_MAX_GPUS),
+            .deadline = copy_of(cluster_meta(object, "annotations", DEADLINE_ANNOTATION)),
+            .resource = mem_string(gpus ? requests_resource(&requests) : ""),
+            .citation = citation,
+            .gpus = gpus,
+            .limit_gpus = gpus,
             .pods = 1,
             .created_s = time_at(object, "metadata.creationTimestamp"),
             .end_s = INFINITY,
@@ -134,9 +137,9 @@ static void read_owner(const json_t *object, struct work_record *pod)
 {
     const json_t *owner = object_controller(object);
     const char *kind = json_text_or_empty(owner, "kind"), *group = NULL;
-    for (size_t i = 0; i < COUNT_OF(group_keys) && !group; i++) {
-        group = meta(object, "labels", group_keys[i]);
-        group = group ? group : meta(object, "annotations", group_keys[i]);
+    for (size_t i = 0; cluster_group_keys[i] && !group; i++) {
+        group = cluster_meta(object, "labels", cluster_group_keys[i]);
+        group = group ? group : cluster_meta(object, "annotations", cluster_group_keys[i]);
     }
     pod->service = text_equal(json_text_at(owner, "apiVersion"), "apps/v1");
     pod->job_uid = text_equal(kind, "Job") ? copy_of(json_text_at(owner, "uid")) : NULL;
@@ -206,11 +209,6 @@ static struct work_record *read_job(const json_t *object, const struct config *c
     return job;
 }
 
-static bool claims_devices(const json_t *pod)
-{
-    return json_array_size(json_at(pod, "spec.resourceClaims"));
-}
-
 static void leave_out(struct cluster_history *cluster, const char *why, const json_t *object)
 {
     const char *namespace = json_text_or_empty(object, "metadata.namespace");
@@ -232,11 +230,6 @@ static void add_work(struct cluster_history *cluster, const json_t *object, bool
         cluster->latest_s =
             fmax(cluster->latest_s, isfinite(work->end_s) ? work->end_s : work->start_s);
         free_work(map_put(records, key, work));
-    } else if (is_pod && claims_devices(object)) {
-        if (!map_put(&cluster->claimants, key, cluster))
-            leave_out(cluster,
-                      "Pods that ask for devices by ResourceClaim, whose GPUs are not known",
-                      object);
     } else {
         leave_out(cluster, is_pod ? "Pods that ask for no GPU" : "Jobs that ask for no GPU",
                   object);
@@ -267,7 +260,7 @@ void cluster_history_add(struct cluster_history *cluster, const json_t *object)
         add_work(cluster, object, false);
     else if (text_equal(kind, CLUSTER_CLOCK_KIND))
         add_clock(cluster, object);
-    else
+    else if (!cluster_dra_add(cluster, kind, object))
         leave_out(cluster, "Objects that are no Node, Job or Pod", object);
     double times_s[] = {cluster->clock_s, time_at(object, CLUSTER_GONE_KEY),
                         time_at(object, "metadata.creationTimestamp"),
@@ -289,7 +282,7 @@ void cluster_history_free(struct cluster_history *cluster)
     map_clear(&cluster->nodes, free_node);
     map_clear(&cluster->jobs, free_work);
     map_clear(&cluster->pods, free_work);
-    map_clear(&cluster->claimants, NULL);
+    cluster_dra_clear(cluster);
     site_tallies_clear(&cluster->left_out);
     free(cluster);
 }
@@ -297,12 +290,14 @@ void cluster_history_free(struct cluster_history *cluster)
 enum status cluster_history_check_size(const struct cluster_history *cluster, struct error *err)
 {
     size_t held = map_count(&cluster->nodes) + map_count(&cluster->jobs) +
-                  map_count(&cluster->pods) + map_count(&cluster->claimants);
+                  map_count(&cluster->pods) + map_count(&cluster->claims) +
+                  map_count(&cluster->slices);
     return held <= CLUSTER_MAX_OBJECTS
                ? STATUS_OK
-               : error_set(err, STATUS_INVALID,
-                           "the limit of a history is %d Nodes, Jobs and Pods with GPUs",
-                           CLUSTER_MAX_OBJECTS);
+               : error_set(
+                     err, STATUS_INVALID,
+                     "the limit of a history is %d Nodes, claims, and Jobs and Pods with GPUs",
+                     CLUSTER_MAX_OBJECTS);
 }
 
 static enum status add_scanned(void *cluster, const json_t *object, struct error *err)
@@ -322,104 +317,4 @@ enum status cluster_history_read(const char *path, const struct config *config,
         status = cluster_history_settle(cluster, history, err);
     cluster_history_free(cluster);
     return status;
-}
-
-/* Excerpts */
-
-/* Copies the value at a path. After a "[]", the rest of the path is of each item of a list. */
-static void copy_path(const json_t *from, const char *path, json_t *to)
-{
-    size_t len = strcspn(path, ".[");
-    char key[64];
-    text_copy(key, MIN(len + 1, sizeof key), path);
-    json_t *value = json_object_get(from, key), *copy = json_object_get(to, key);
-    if (!value || !path[len]) {
-        json_object_set_new(to, key, json_deep_copy(value));
-        return;
-    }
-    if (!copy)
-        json_object_set_new(to, key, copy = path[len] == '[' ? json_array() : json_object());
-    if (path[len] == '.')
-        copy_path(value, path + len + 1, copy);
-    for (size_t i = 0; path[len] == '[' && i < json_array_size(value); i++) {
-        if (i == json_array_size(copy))
-            json_array_append_new(copy, json_object());
-        copy_path(json_array_get(value, i), path + len + strlen("[]."), json_array_get(copy, i));
-    }
-}
-
-static void copy_paths(const json_t *from, const char *prefix, const char *const *paths, json_t *to)
-{
-    for (; *paths; paths++) {
-        char *path = mem_printf("%s%s", prefix, *paths);
-        copy_path(from, path, to);
-        free(path);
-    }
-}
-
-static void copy_meta(const json_t *from, const char *map, const char *key, json_t *to)
-{
-    char *path = mem_printf("metadata.%s", map);
-    if (meta(from, map, key))
-        json_put(to, path, key, json_string(meta(from, map, key)));
-    free(path);
-}
-
-static bool concerns_gpus(const struct config *config, const char *kind, const json_t *object)
-{
-    if (text_equal(kind, "Node")) {
-        struct node_record *record = read_node(object, config);
-        bool has_gpus = record->node->gpu_kinds;
-        free_node(record);
-        return has_gpus;
-    }
-    struct work_record *work = (text_equal(kind, "Pod") ? read_pod : read_job)(object, config);
-    bool asks = work;
-    free_work(work);
-    return asks || claims_devices(object);
-}
-
-json_t *cluster_history_excerpt(const struct cluster_history *cluster, const char *kind,
-                                const json_t *object)
-{
-    static const char *const identity[] = {"name", "namespace", "uid", "creationTimestamp", NULL};
-    static const char *const of_node[] = {"metadata.labels", "status.capacity",
-                                          "status.allocatable", NULL};
-    static const char *const of_pod_spec[] = {
-        "containers[].resources", "initContainers[].resources", "initContainers[].restartPolicy",
-        "resourceClaims[].name", NULL};
-    static const char *const of_work[] = {
-        "metadata.ownerReferences",
-        "spec.nodeName",
-        "spec.activeDeadlineSeconds",
-        "spec.parallelism",
-        "spec.completions",
-        "status.phase",
-        "status.startTime",
-        "status.completionTime",
-        "status.conditions[].type",
-        "status.conditions[].status",
-        "status.conditions[].lastTransitionTime",
-        "status.containerStatuses[].state.running.startedAt",
-        "status.containerStatuses[].state.terminated.startedAt",
-        "status.containerStatuses[].state.terminated.finishedAt",
-        "status.initContainerStatuses[].state.terminated.finishedAt",
-        NULL};
-    if (!concerns_gpus(cluster->config, kind, object))
-        return NULL;
-    json_t *excerpt = json_pack("{s:s}", "kind", kind);
-    copy_paths(object, "metadata.", identity, excerpt);
-    if (text_equal(kind, "Node")) {
-        copy_paths(object, "", of_node, excerpt);
-        return excerpt;
-    }
-    copy_paths(object, text_equal(kind, "Pod") ? "spec." : "spec.template.spec.", of_pod_spec,
-               excerpt);
-    copy_paths(object, "", of_work, excerpt);
-    copy_meta(object, "annotations", DEADLINE_ANNOTATION, excerpt);
-    for (size_t i = 0; i < COUNT_OF(group_keys); i++) {
-        copy_meta(object, "labels", group_keys[i], excerpt);
-        copy_meta(object, "annotations", group_keys[i], excerpt);
-    }
-    return excerpt;
 }

@@ -221,7 +221,7 @@ void journal_close(struct journal *journal)
     free(journal);
 }
 
-const struct cluster_history *journal_history(const struct journal *journal)
+struct cluster_history *journal_history(struct journal *journal)
 {
     return journal->history;
 }

@@ -7,8 +7,10 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from deploy.sandbox import dra
 from deploy.sandbox.process import Process
 from harness import T4, V100, Browser, ClusterTest, container, foreign, job, node, run
+from harness.claims import citing, claim_template, clear_devices
 
 # On one node: 1 ran at once, and 2 waited for it for an hour and then for nothing for another.
 SACCT = """JobID|User|Account|Submit|Start|End|Timelimit|AllocTRES
@@ -217,8 +219,8 @@ class RecordTest(ClusterTest):
         self.recorder = Process(self.words, self.folder / "log")
         self.addCleanup(self.recorder.kill)
 
-    def allow_reading(self):
-        rule = ["--verb=list,watch", "--resource=nodes,pods,jobs.batch"]
+    def allow_reading(self, *more):
+        rule = ["--verb=list,watch", ",".join(["--resource=nodes,pods,jobs.batch", *more])]
         self.sandbox.kubectl("create", "clusterrole", "recorder", *rule)
         self.addCleanup(
             self.sandbox.kubectl, "delete", "clusterrole,clusterrolebinding", "recorder"
@@ -271,3 +273,25 @@ class RecordTest(ClusterTest):
         result = simulate(recorded)
         self.assertEqual(result["teams"][self.namespace]["jobs"], 2)
         self.assertAlmostEqual(result["gpu_hours"], result["recorded"]["gpu_hours"])
+
+    def test_gpus_that_come_by_claims_are_recorded(self):
+        if not dra.is_served(self.api):
+            self.skipTest(f"this Kubernetes has no {dra.API_VERSION}")
+        self.addCleanup(clear_devices, self.api)
+        self.sandbox.create_all([dra.device_class(), *dra.dra_node("new", V100, 4)])
+        kinds = "resourceslices,resourceclaims,resourceclaimtemplates"
+        self.allow_reading(kinds)
+        self.recorder.start()
+        spec = citing("all") | {"schedulerName": "default-scheduler"}
+        self.create(claim_template("all", "All"), job("train", pod_spec=spec))
+        self.wait_running("train")
+        self.wait_equal(self.shapes, {"train": "1x4 V100"})
+        listed = self.sandbox.kubectl("get", f"nodes,jobs,pods,{kinds}", "-A", "-o", "json")
+        imported = json.loads(run(["andreas", "import", "kubernetes", "-"], stdin=listed).stdout)
+        self.assertEqual(self.shapes(imported), {"train": "1x4 V100"})
+
+        self.finish("train")
+        self.wait_condition("train")
+        self.sandbox.kubectl("delete", "jobs,resourceclaimtemplates", "--all", "-n", self.namespace)
+        self.recorder.stop()
+        self.assertEqual(self.shapes(), {"train": "1x4 V100"})

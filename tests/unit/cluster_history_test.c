@@ -39,9 +39,31 @@
 #define LIST(items) "{'items':[" NODE("n", "00:00") "," items "],'kind':'List'}"
 #define PLAIN_POD POD("p", "00:00", "", RAN("Failed", "00:01", "01:01"))
 
+/* clang-format off */
+#define SLICE(name) \
+    "{'kind':'ResourceSlice'," META(name, "00:00", "") ",'spec':{'driver':'gpu.nvidia.com'," \
+    "'nodeName':'dra','pool':{'name':'dra'},'devices':[" DEVICE("0") "," DEVICE("1") "]}}"
+#define DEVICE(name) "{'name':'" name "','attributes':{'productName':{'string':'NVIDIA A100'}}}"
+#define DRA_NODE SLICE("s") ",{'kind':'Node'," META("dra", "00:00", "") "}," SLICE("s-again")
+#define TWO_DEVICES "'devices':{'requests':[{'exactly':{'deviceClassName':'gpu.nvidia.com','count':2}}]}"
+#define TEMPLATE \
+    "{'kind':'ResourceClaimTemplate'," META("t", "00:00", "") ",'spec':{'spec':{" TWO_DEVICES "}}}"
+#define CLAIM(status) \
+    "{'kind':'ResourceClaim'," META("c", "00:00", "") ",'spec':{" TWO_DEVICES "},'status':{" status "}}"
+#define ALLOCATED "'allocation':{'devices':{'results':[{'driver':'gpu.nvidia.com','device':'0'}]}}"
+#define BY_NAME "'resourceClaimName':'c'"
+#define CITING(name, how, status) \
+    "{'kind':'Pod'," META(name, "00:00", "") ",'spec':{'nodeName':'dra'," \
+    "'resourceClaims':[{'name':'gpu'," how "}]},'status':{" status "}}"
+#define FROM_TEMPLATE \
+    CITING("p", "'resourceClaimTemplateName':'t'", \
+           "'resourceClaimStatuses':[{'name':'gpu'," BY_NAME "}]," RAN("Failed", "00:01", "01:01"))
+/* clang-format on */
+
 static struct config *config;
 static struct buf jobs, notes;
 static size_t node_count;
+static int gpu_count;
 
 static char *with_double_quotes(const char *text)
 {
@@ -63,6 +85,9 @@ static enum status read_file(const char *path)
     site_history_notes(&history, &notes);
     buf_text(&notes, status == STATUS_OK ? "" : err.text);
     node_count = history.node_count;
+    gpu_count = 0;
+    for (size_t n = 0; n < node_count; n++)
+        gpu_count += history.nodes[n].gpus;
     site_clear(&history);
     return status;
 }
@@ -109,8 +134,17 @@ static const struct {
      "Pods that were pending"},
     {"no GPU", LIST("{'kind':'Pod'," META("p", "00:00", "") ",'spec':{'nodeName':'n'}}"), "",
      "Pods that ask for no GPU: 1 (a/p)"},
-    {"a claim", LIST("{'kind':'Pod'," META("p", "00:00", "") ",'spec':{'resourceClaims':[{}]}}"), "",
-     "by ResourceClaim"},
+    {"a claim that is not known", LIST(FROM_TEMPLATE), "", "are not in the history"},
+    {"a template, after its pod", LIST(FROM_TEMPLATE "," TEMPLATE "," DRA_NODE),
+     "a/p 0>60+3600 1x2 A100"},
+    {"a claim's allocation, which it has given back",
+     LIST(DRA_NODE "," TEMPLATE "," CLAIM(ALLOCATED) "," FROM_TEMPLATE "," CLAIM("")),
+     "a/p 0>60+3600 1x1 A100"},
+    {"a claim that pods share, at once and in turn",
+     LIST(DRA_NODE "," CLAIM("") "," CITING("q", BY_NAME, RAN("Failed", "00:11", "00:21")) ","
+          CITING("p", BY_NAME, RAN("Failed", "00:01", "01:01")) ","
+          CITING("r", BY_NAME, RAN("Failed", "01:01", "01:11"))),
+     "a/p 0>60+3600 1x2 A100; a/r 0>3660+600 1x2 A100", "another pod's"},
     {"two lists in one file", LIST(PLAIN_POD) "\r\n" LIST(PLAIN_POD), "a/p 0>60+3600 1x2 T4"},
 };
 /* clang-format on */
@@ -132,6 +166,14 @@ static void a_node_takes_the_place_of_one_that_has_gone(void **state)
     assert_int_equal(node_count, 1);
     read_text(LIST(GONE "," NODE("earlier", "01:00")));
     assert_int_equal(node_count, 2);
+}
+
+static void a_slice_that_is_made_again_adds_no_gpus(void **state)
+{
+    (void)state;
+    read_text("{'items':[" DRA_NODE ",{'kind':'Node'," META("cpu", "00:00", "") "}]}");
+    assert_int_equal(node_count, 1);
+    assert_int_equal(gpu_count, 2);
 }
 
 static void names_the_cause(void **state)
@@ -237,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(makes_jobs_of_pods),
         cmocka_unit_test(a_node_takes_the_place_of_one_that_has_gone),
+        cmocka_unit_test(a_slice_that_is_made_again_adds_no_gpus),
         cmocka_unit_test(names_the_cause),
         cmocka_unit_test(a_journal_keeps_all_that_a_list_tells),
         cmocka_unit_test(a_journal_goes_on_after_a_crash),

@@ -1,4 +1,4 @@
-/* A site's history as its Nodes, Jobs and Pods tell it, whichever scheduler ran them.
+/* A site's history as its Nodes, Jobs and Pods tell it, and DRA's objects, whichever scheduler ran.
  *
  * Two things are added to what Kubernetes has, for a recording. An object with a time under
  * CLUSTER_GONE_KEY says only that it was deleted then. One of the kind CLUSTER_CLOCK_KIND says that
@@ -23,11 +23,11 @@ void cluster_history_add(struct cluster_history *cluster, const json_t *object);
 /* Fails once it holds more than CLUSTER_MAX_OBJECTS, after which no more should be added. */
 enum status cluster_history_check_size(const struct cluster_history *cluster, struct error *err);
 /* Adds the nodes and the jobs. */
-enum status cluster_history_settle(const struct cluster_history *cluster,
-                                   struct site_history *history, struct error *err);
+enum status cluster_history_settle(struct cluster_history *cluster, struct site_history *history,
+                                   struct error *err);
 
 /* All that is read of an object of this kind, with no command, image or environment in it; or NULL
- * if it has nothing to do with GPUs. */
+ * if it can have nothing to do with GPUs. */
 json_t *cluster_history_excerpt(const struct cluster_history *cluster, const char *kind,
                                 const json_t *object);
 

@@ -25,4 +25,4 @@ bool journal_has_news(const struct journal *journal);
 /* Writes the news. After a failure they are kept for the next call. */
 enum status journal_flush(struct journal *journal, struct error *err);
 
-const struct cluster_history *journal_history(const struct journal *journal);
+struct cluster_history *journal_history(struct journal *journal);
