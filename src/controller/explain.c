@@ -103,7 +103,8 @@ static void add_plan(struct buf *text, const struct cycle *cycle, const struct j
     add_nodes(text, &status->nodes);
     add_later_legs(text, cycle, status, verdict);
     if (!status->plan.finish_s) {
-        buf_text(text, ", until it is deleted");
+        buf_text(text, verdict->job->spec.endless ? ", until it is deleted"
+                                                  : "; andreas cannot tell when it will end");
         return;
     }
     double bill = planned_run_bill(&status->plan);

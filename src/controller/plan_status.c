@@ -51,43 +51,48 @@ static double cut_off_chance(const struct cycle *cycle, const struct managed_job
                : 0;
 }
 
+/* With no end, and no cost but what is spent. */
+static struct planned_run shape_of(const struct cycle *cycle, const struct managed_job *managed,
+                                   const struct verdict *verdict, size_t index, double start_s)
+{
+    const struct snapshot_config *config = &verdict->job->spec.configs[index];
+    const struct accounts *spent = &managed->status.accounts;
+    struct planned_run run = {
+        .gpus = verdict->member_count > 1 ? requests_gpus(job_requests(managed->job))
+                                          : config->pod_sets[0].requests.gpus,
+        .pods = snapshot_pod_count(config),
+        .start_s = start_s,
+        .kwh = spent->kwh,
+        .cost = accounts_bill(spent),
+        .rent = spent->rent,
+    };
+    size_t member = 0;
+    while (snapshot_mixes_types(config) && verdict->members[member] != managed)
+        member++;
+    TEXT_SET(run.gpu_type, type_name(cycle, config, member));
+    return run;
+}
+
 struct planned_run plan_status_run(const struct cycle *cycle, const struct managed_job *managed,
                                    const struct verdict *verdict,
                                    const struct plan_outlook *outlook)
 {
     if (!outlook->known)
         return (struct planned_run){0};
-    const struct snapshot_config *config = &verdict->job->spec.configs[outlook->config];
-    const struct accounts *spent = &managed->status.accounts;
-    const struct cost *cost = &outlook->cost;
-    double share = energy_share(managed, verdict, config);
-    double late_cost = cost->lateness / (double)verdict->member_count;
-    struct planned_run run = {
-        .gpus = verdict->member_count > 1 ? requests_gpus(job_requests(managed->job))
-                                          : config->pod_sets[0].requests.gpus,
-        .pods = snapshot_pod_count(config),
-        .start_s = outlook->start_s,
-        .finish_s = outlook->likely_finish_s,
-        .finish_p90_s = outlook->finish_p90_s,
-        .miss_chance =
-            fmax(1 - outlook->on_time_chance,
-                 managed->status.deadline_s ? cut_off_chance(cycle, managed, verdict, outlook) : 0),
-        .kwh = spent->kwh + cost->energy_kwh * share,
-        .cost = accounts_bill(spent) + cost_bill(cost) * share + late_cost,
-        .rent = spent->rent + cost_billed_rent(cost) * share,
-        .late_cost = late_cost,
-    };
+    struct planned_run run = shape_of(cycle, managed, verdict, outlook->config, outlook->start_s);
     if (managed->job->endless) /* what is spent is all that can be said */
-        run = (struct planned_run){.gpus = run.gpus,
-                                   .pods = run.pods,
-                                   .start_s = run.start_s,
-                                   .kwh = spent->kwh,
-                                   .cost = accounts_bill(spent),
-                                   .rent = spent->rent};
-    size_t member = 0;
-    while (snapshot_mixes_types(config) && verdict->members[member] != managed)
-        member++;
-    TEXT_SET(run.gpu_type, type_name(cycle, config, member));
+        return run;
+    const struct cost *cost = &outlook->cost;
+    double share = energy_share(managed, verdict, &verdict->job->spec.configs[outlook->config]);
+    run.finish_s = outlook->likely_finish_s;
+    run.finish_p90_s = outlook->finish_p90_s;
+    run.miss_chance =
+        fmax(1 - outlook->on_time_chance,
+             managed->status.deadline_s ? cut_off_chance(cycle, managed, verdict, outlook) : 0);
+    run.late_cost = cost->lateness / (double)verdict->member_count;
+    run.kwh += cost->energy_kwh * share;
+    run.cost += cost_bill(cost) * share + run.late_cost;
+    run.rent += cost_billed_rent(cost) * share;
     return run;
 }
 
@@ -102,8 +107,9 @@ static void set_pod_sets(const struct cycle *cycle, struct job_status *status,
         return;
     }
     const struct plan_outlook *chosen = &verdict->planned->chosen;
-    const struct snapshot_config *config =
-        chosen->known ? &verdict->job->spec.configs[chosen->config] : NULL;
+    const struct snapshot_config *config = chosen->known || verdict->planned->nodes
+                                               ? &verdict->job->spec.configs[chosen->config]
+                                               : NULL;
     for (size_t member = 0; member < verdict->member_count; member++) {
         const struct job *job = verdict->members[member]->job;
         const char *type =
@@ -360,7 +366,10 @@ void plan_status_reserved(struct cycle *cycle, struct managed_job *managed,
                           const struct verdict *verdict)
 {
     struct job_status *status = &managed->status;
-    status->plan = plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
+    const struct plan_outlook *chosen = &verdict->planned->chosen;
+    /* One that is to make way for a job that never ends has no known end either. */
+    status->plan = chosen->known ? plan_status_run(cycle, managed, verdict, chosen)
+                                 : shape_of(cycle, managed, verdict, chosen->config, cycle->now_s);
     status->alternative = (struct planned_run){0};
     status->reason[0] = '\0';
     set_pod_sets(cycle, status, verdict);
