@@ -20,7 +20,7 @@ enum {
     SCOPES_WORTH = 6, /* in all */
 };
 
-static const double least_blocking_s = 1, hang_s = 5, kept_s = 600;
+static const double least_blocking_s = 1, hang_s = 5, most_conflicts_s = 10, kept_s = 600;
 static const double first_retry_s = 0.25, first_conflict_retry_s = 0.01;
 static const double brisk_retry_s = 8, most_retry_s = 60;
 
@@ -188,7 +188,9 @@ void write_record_failed(struct write_record *record, enum status status, const 
     record->error = mem_string(error);
     record->after_s = now_s + retry_delay_s(record, now_s);
     int weight = record->failures - record->conflicts + record->conflicts / CONFLICTS_PER_FAILURE;
-    if ((weight >= FAILURES_TO_BLOCK && now_s - record->failing_s >= least_blocking_s) ||
+    double for_s = now_s - record->failing_s;
+    if ((weight >= FAILURES_TO_BLOCK && for_s >= least_blocking_s) ||
+        (record->failures >= FAILURES_TO_BLOCK && for_s >= most_conflicts_s) ||
         (!conflict && now_s - record->sent_s >= hang_s))
         block(record);
 }

@@ -35,7 +35,7 @@ static void a_broken_job_gives_up_its_gpu_is_warned_and_recovers(void **state)
             cluster.faults[0] = (struct chaos_fault){"/jobs/bad", effects[i].effect, writes};
             add_broken_jobs("team", 1);
             cluster_add_job("team", "sound", PATIENT, "");
-            cluster_ticks_until("sound", "a", 1, 12);
+            cluster_ticks_until("sound", "a", 1, 6);
             assert_contains(cluster_events(), "bad0 Warning WriteFailed");
             cluster.faults[0].effect = CHAOS_SOUND;
             cluster_add_node("b", "Tesla-V100", 1, "");
@@ -201,6 +201,25 @@ static void a_gang_of_4096_pods_fits_in_its_annotations(void **state)
     }
 }
 
+static void no_pod_is_bound_while_its_stop_is_on_its_way(void **state)
+{
+    (void)state;
+    cluster_begin("");
+    cluster_add_node("a", "Tesla-V100", 1, "barred: true");
+    cluster.faults[0] = (struct chaos_fault){"/jobs/", CHAOS_IS_SLOW, CHAOS_STOPS};
+    cluster_add_job("team", "train", URGENT, "");
+    cluster_pass(2);
+    assert_true(cluster_status("train")->released);
+    cluster_patch_node("a", "spec: {unschedulable: true}");
+    cluster_add_node("b", "Tesla-V100", 1, "");
+    cluster_pass(1);
+    assert_int_equal(cluster.faults[0].hits, 1);
+    assert_int_equal(cluster_running("train", NULL), 0);
+    cluster_ticks_until("train", "b", 1, 6);
+    assert_int_equal(cluster_status("train")->attempt, 2);
+    cluster_end();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_cycle_waits_little_for_many_writes_that_hang),
         cmocka_unit_test(a_broken_job_is_tried_ever_more_rarely),
         cmocka_unit_test(slow_writes_start_a_job_once_and_without_a_warning),
+        cmocka_unit_test(no_pod_is_bound_while_its_stop_is_on_its_way),
         cmocka_unit_test(nobody_is_stopped_again_for_a_job_that_cannot_be_started),
         cmocka_unit_test(a_victim_that_cannot_be_stopped_runs_on_and_another_is_chosen),
         cmocka_unit_test(a_gang_of_4096_pods_fits_in_its_annotations),
