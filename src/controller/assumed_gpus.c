@@ -66,13 +66,18 @@ static bool has_room(const struct gpu_node *gpu_node, struct resources wanted)
     return gpu_node_holds(gpu_node, resources_plus(taken, wanted));
 }
 
-/* A slot on a node that was yet to be added moves to a real one as soon as there is one. */
+/* A slot on a node that was yet to be added moves to a real one as soon as there is one. It moves
+ * back if the autoscaler removes that while the gang waits for the rest, since its pods will ask
+ * for another. */
 static struct gpu_node *find_slot(struct cycle *cycle, struct managed_job *managed, size_t slot)
 {
     struct resources wanted = managed_job_slot(managed, slot);
     char **name = &managed->status.nodes.items[slot];
     struct gpu_node *gpu_node = node_named(cycle, managed, *name);
-    const struct config_pool *pool = strchr(*name, '/') ? assumed_gpus_pool(cycle, managed) : NULL;
+    bool lost = managed->job->gang && managed->status.released && !has_room(gpu_node, wanted) &&
+                !managed->pods.staying;
+    const struct config_pool *pool =
+        lost || strchr(*name, '/') ? assumed_gpus_pool(cycle, managed) : NULL;
     for (size_t i = 0; pool && i < cycle->inventory.node_count; i++) {
         struct gpu_node *other = &cycle->inventory.nodes[i];
         if (other->pool == pool && has_room(other, wanted) &&

@@ -115,6 +115,23 @@ static void a_job_that_waits_for_its_node_can_be_planned_around(void **state)
     controller_snapshot_free(seen);
 }
 
+static void a_gang_keeps_its_start_when_an_idle_node_of_its_pool_is_removed(void **state)
+{
+    (void)state;
+    cluster_begin("scalingPools: [" SCALING("cloud", 36) "]");
+    add_node("idle", "cloud", 2);
+    cluster_patch_node("idle", "barred: true");
+    cluster_add_job("team", "gang", URGENT, GANG(4));
+    cluster_pass(2);
+    assert_int_equal(names_count(&cluster_status("gang")->nodes, "idle"), 2);
+    chaos_remove(&cluster, KIND_NODE, "idle");
+    cluster_pass(2);
+    add_node("first", "cloud", 2);
+    add_node("second", "cloud", 2);
+    cluster_ticks_until("gang", NULL, 4, 3);
+    assert_int_equal(cluster_status("gang")->attempt, 1);
+}
+
 static void a_pool_that_delivers_nothing_is_backed_off_for_all_jobs(void **state)
 {
     (void)state;
@@ -380,6 +397,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_job_waits_for_owned_gpus_and_says_what_starting_now_would_rent,
+                                  tear_down),
+        cmocka_unit_test_teardown(a_gang_keeps_its_start_when_an_idle_node_of_its_pool_is_removed,
                                   tear_down),
         cmocka_unit_test_teardown(a_pool_that_delivers_nothing_is_backed_off_for_all_jobs,
                                   tear_down),
