@@ -48,7 +48,7 @@ void pod_owners_init(struct pod_owners *owners, struct cycle *cycle)
     for (size_t i = 0; *owners->labels && i < view->of[KIND_POD].count; i++) {
         const struct pod *pod = (const struct pod *)view->of[KIND_POD].items[i];
         const struct job *job = pod_owners_find(owners, pod);
-        if (job && pod->node && requests_gpus(&pod->requests) &&
+        if (job && (pod->node || pod->decision) && requests_gpus(&pod->requests) &&
             pod->object.created_s >= job->object.created_s && !pod->object.deleted_s)
             map_put(&owners->begun, job->object.uid, owners);
     }

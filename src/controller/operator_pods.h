@@ -15,8 +15,8 @@ void pod_owners_init(struct pod_owners *owners, struct cycle *cycle);
 void pod_owners_clear(struct pod_owners *owners);
 /* NULL if it has a decision of its job's, or no such job. */
 const struct job *pod_owners_find(const struct pod_owners *owners, const struct pod *pod);
-/* Whether it began before andreas could hold it. Its pods then go on being planned for themselves.
- */
+/* Whether a pod of it was bound or let go before andreas could hold it. Its pods then go on being
+ * planned for themselves. */
 bool pod_owners_has_begun(const struct pod_owners *owners, const struct job *job);
 
 /* Counts what only roles tell. Returns whether the pod is to be counted like a Job's too. */

@@ -277,6 +277,8 @@ static bool check_job(struct run *run, struct witness *job)
     double age_s = world->now_s - json_time_at(object, "metadata.creationTimestamp", 0);
     if (status && status->accounts.run_s > age_s + 1)
         chaos_break(world, "%s is charged for longer than it has existed", job->name);
+    if (status && status->released && status->attempt && (!status->plan.pods || !status->plan.gpus))
+        chaos_break(world, "%s was started with no GPUs in its plan", job->name);
     /* A sweep may rest between two of its pods. */
     bool sweep = !job->gang && json_int_at(object, "spec.completions", 1) > 1;
     bool stopped = sweep ? pods.interrupted : status && status->accounts.restarts;
@@ -516,9 +518,9 @@ static void invariants_hold_in_rare_cases(void **state)
         637,   /* a gang's pod succeeds as it is stopped */
         1571,  /* teams wait for owned GPUs beside a pool */
         2423,  /* a starting job's plan has no known end */
-        3298,  /* a pod could be bound while its job's stop is slow to land */
         3882,  /* a starting job with a succeeded pod must leave its node */
         37698, /* a new leader bills two pods on a rented node */
+        97288, /* a RayJob is first seen after its pods were let go */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct run run;
