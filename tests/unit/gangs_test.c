@@ -1,8 +1,10 @@
 /* Which pods of an operator, or of one of Kubernetes' own groups, start together. */
 #include "support/small_cluster.h"
 
+#include "andreas/base/file.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
+#include "andreas/base/yaml.h"
 
 #define GPU_POD                                                                                    \
     "{spec: {schedulerName: andreas, containers: [{resources: {limits: {" CHAOS_GPU ": '1'}}}]}}"
@@ -207,6 +209,31 @@ static void a_gang_starts_whole_or_not_at_all(void **state)
     }
 }
 
+/* No API server at hand has PodGroups, so this example is tried here. */
+static void the_example_of_a_pod_group_starts_whole(void **state)
+{
+    (void)state;
+    struct buf text = {0};
+    struct error err;
+    json_t *documents, *object;
+    assert_ok(file_read("deploy/examples/gangs/podgroup.yaml", 1 << 20, &text, &err), &err);
+    assert_ok(yaml_read_all("example", text.data, text.len, &documents, NULL, &err), &err);
+    begin(4);
+    size_t index;
+    json_array_foreach (documents, index, object) {
+        json_put(object, "metadata", "namespace", json_string("team"));
+        if (index)
+            json_put(object, "spec.template", "ticks", json_integer(FOR_EVER));
+        assert_true(chaos_create(&cluster, index ? KIND_JOB : KIND_POD_GROUP, json_incref(object)));
+    }
+    assert_int_equal(bound_on("a"), 0);
+    cluster_add_node("b", "Tesla-V100", 4, "");
+    assert_int_equal(bound_on("a") + bound_on("b"), 2);
+    cluster_end();
+    json_decref(documents);
+    buf_clear(&text);
+}
+
 static void the_size_follows_a_ray_cluster_that_shrinks(void **state)
 {
     (void)state;
@@ -294,6 +321,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gang_starts_whole_or_not_at_all),
+        cmocka_unit_test(the_example_of_a_pod_group_starts_whole),
         cmocka_unit_test(the_size_follows_a_ray_cluster_that_shrinks),
         cmocka_unit_test(room_is_counted_from_the_pod_with_its_injected_sidecar),
         cmocka_unit_test(a_leader_that_goes_first_picks_a_type_with_room_for_its_workers),

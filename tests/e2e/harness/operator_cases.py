@@ -1,12 +1,13 @@
 """The cases that the operators' kinds run: on small CRDs in CI, and on the real ones upstream."""
 
 import json
+import re
 import time
 
 from deploy.sandbox.api import ApiError
 from deploy.sandbox.cluster import merge
 from deploy.sandbox.nodes import T4, V100, node
-from deploy.sandbox.process import ROOT
+from deploy.sandbox.process import ROOT, Process
 
 from . import operator_kinds
 from .builders import job
@@ -123,7 +124,8 @@ class EveryKind(OperatorTest):
         self.assertEqual(named["kind"], self.kind.name)
         self.delete("jobs", "train")
 
-        self.assertIn(f"{self.kind.name.lower()}/train", self.plugin("hold", "train").stdout)
+        title = f"{self.kind.name.lower()}/train"
+        self.assertIn(title, self.plugin("hold", "train").stdout)
         self.wait_own("Held")
         self.restart()
         self.plugin("resume", f"{self.kind.resource}/train")
@@ -139,12 +141,22 @@ class EveryKind(OperatorTest):
         by_pod = self.plugin("explain", f"pod/{self.own_runs()[0].pod}").stdout
         self.assertRegex(by_pod, rf"^{self.kind.name}: +train\n")
         exported = json.loads(self.plugin("export", user="admin").stdout)["jobs"]
-        own_name = f"{self.namespace}/{self.kind.name.lower()}/train"
-        self.assertEqual([each["name"] for each in exported], [own_name])
+        self.assertEqual([each["name"] for each in exported], [f"{self.namespace}/{title}"])
         self.assertEqual(sorted(exported[0]["status"]["nodes"]), ["a", "a", "b"])
+
+        offered = self.command("andreas", "__complete", "explain", "-n", self.namespace, "")
+        self.assertEqual(offered.stdout.split(), [title, ":4"])
+        watch = ["andreas", "queue", "--watch", "-n", self.namespace]
+        watch.append(f"--kubeconfig={self.sandbox.plane.kubeconfig('tenant')}")
+        watcher = Process(watch, self.sandbox.folder / f"{self.namespace}.watch")
+        self.addCleanup(watcher.kill)
+        watcher.start()
+        self.wait(lambda: re.search(rf"(?m)^{title} +Running", watcher.output()), "the watch")
 
         self.end()
         self.wait(lambda: self.wait_own("Succeeded")["control"].get("booked"), "the ledger")
+        self.wait(lambda: re.search(rf"(?m)^{title} +Succeeded", watcher.output()), "the watch")
+        self.assertIn(f"\n{self.namespace}/train ", self.plugin("report", "--by", "job").stdout)
         (bill,) = self.items("report")
         self.assertEqual(bill["jobs"], 1)
         self.assertGreater(bill["kWh"], 0)
