@@ -37,7 +37,8 @@ static const char *type_name(const struct cycle *cycle, const struct snapshot_co
 static double cut_off_chance(const struct cycle *cycle, const struct managed_job *managed,
                              const struct verdict *verdict, const struct plan_outlook *outlook)
 {
-    if (!outlook->known || !configs_may_foresee_limit(cycle, managed))
+    if (!outlook->known || !verdict->job->spec.configs[outlook->config].run.limit_s ||
+        !configs_may_foresee_limit(cycle, managed))
         return 0;
     if (managed->job->sweep) { /* its lanes were each cut short, so only their end can tell */
         double run_s = managed->status.accounts.run_s + outlook->likely_finish_s -

@@ -14,9 +14,26 @@
 #include "roles.h"
 #include "sweep_lanes.h"
 
+enum {
+    BLOCK_BYTES_PER_JOB = 768
+};
+
 void *snapshot_builder_own(struct snapshot_builder *builder, void *memory)
 {
     return *MEM_PUSH(builder->owned, builder->owned_count) = memory;
+}
+
+/* Zeroed. The jobs' arrays then lie in the order in which the planner reads them. */
+static void *cut(struct snapshot_builder *builder, size_t count, size_t size)
+{
+    size_t bytes = roundup(count * size, sizeof(void *));
+    if (!builder->spare || bytes > builder->spare_bytes) {
+        builder->spare_bytes = MAX(bytes, builder->queue->count * BLOCK_BYTES_PER_JOB);
+        builder->spare = snapshot_builder_own(builder, mem_array(1, builder->spare_bytes));
+    }
+    builder->spare += bytes;
+    builder->spare_bytes -= bytes;
+    return builder->spare - bytes;
 }
 
 static const bool *allowed_by(struct snapshot_builder *builder, const struct inventory *inventory,
@@ -96,6 +113,24 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
     return sets;
 }
 
+/* Configurations that differ only in their type share it. Those up to `end` have theirs. */
+static const struct snapshot_pod_set *sized_set(struct snapshot_builder *builder,
+                                                const struct snapshot_pod_set *requested,
+                                                const struct job_config *size,
+                                                const struct snapshot_config *first,
+                                                const struct snapshot_config *end)
+{
+    for (const struct snapshot_config *other = first; other < end && other->type == first->type;
+         other++)
+        if (other->pod_sets->count == size->pods && other->pod_sets->requests.gpus == size->gpus)
+            return other->pod_sets;
+    struct snapshot_pod_set *set = cut(builder, 1, sizeof *set);
+    *set = *requested;
+    set->count = size->pods;
+    set->requests.gpus = size->gpus;
+    return set;
+}
+
 /* A job of one pod set has it in each configuration's size. Several are planned as they ask. */
 static void add_configs(struct snapshot_builder *builder, const struct cycle *cycle,
                         const struct queue_entry *entry, const struct job_config *offered,
@@ -105,12 +140,11 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
     struct snapshot_pod_set *requested =
         requested_sets(builder, &cycle->inventory, entry, &set_count);
     bool unequal = set_count > 1 || entry->members[0]->job->pod_set_count > 1;
-    size_t sets_held = unequal ? set_count : count;
-    struct snapshot_config *configs = snapshot_builder_own(
-        builder, mem_array(1, count * sizeof *configs + sets_held * sizeof *requested));
-    struct snapshot_pod_set *sets = (struct snapshot_pod_set *)(configs + count);
+    struct snapshot_config *configs = cut(builder, count, sizeof *configs);
+    struct snapshot_pod_set *sets = cut(builder, unequal ? set_count : 0, sizeof *sets);
     if (unequal)
         memcpy(sets, requested, set_count * sizeof *sets);
+    double limit_s = job_time_limit_s(entry->members[0]->job);
     for (const struct job_config *from = offered; from < offered + count; from++) {
         struct snapshot_config *to = &configs[spec->config_count++];
         *to = (struct snapshot_config){.type = from->type,
@@ -118,16 +152,12 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
                                        .pod_sets = sets,
                                        .run = from->run,
                                        .gpu_watts = from->gpu_watts};
-        to->run.limit_s = job_time_limit_s(entry->members[0]->job);
+        to->run.limit_s = limit_s;
         if (from->pods > 1)
             to->within = (int)job_annotations_topology(&entry->members[0]->job->spec->annotations);
         memcpy(to->span_penalty, from->span_penalty, sizeof to->span_penalty);
-        if (unequal)
-            continue;
-        *sets = *requested;
-        sets->count = from->pods;
-        sets->requests.gpus = from->gpus;
-        sets++;
+        if (!unequal)
+            to->pod_sets = sized_set(builder, requested, from, configs, to);
     }
     spec->configs = configs;
     free(requested);
@@ -162,7 +192,7 @@ static void add_placement(struct snapshot_builder *builder, const struct cycle *
     const struct managed_job *managed = entry->members[0];
     const struct job_status *status = &managed->status;
     const struct config_jobs *limits = &cycle->config->jobs;
-    int *nodes = snapshot_builder_own(builder, MEM_NEW(int, entry->nodes.count));
+    int *nodes = cut(builder, entry->nodes.count, sizeof *nodes);
     bool evacuating = false;
     double ready_s = 0;
     for (size_t i = 0; i < entry->nodes.count; i++) {

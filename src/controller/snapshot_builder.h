@@ -20,6 +20,8 @@ struct snapshot_builder {
     struct map allowed; /* flags for each GPU node, by constraints */
     void **owned;
     size_t owned_count;
+    char *spare; /* the rest of the last block that small arrays are cut from */
+    size_t spare_bytes;
 };
 
 /* Borrows both. */

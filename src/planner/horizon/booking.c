@@ -50,19 +50,20 @@ static void list_job(struct schedule *schedule, struct schedule_node *node, int 
         schedule->unbooked[node->rank / 64] ^= UINT64_C(1) << (node->rank % 64);
 }
 
-static double change_run(struct schedule *schedule, const struct schedule_job *job,
-                         const struct run_span *run, int sign)
+/* Returns 0 unless it is to be priced. */
+static inline double change_run(struct schedule *schedule, const struct schedule_job *job,
+                                const struct run_span *run, int sign, bool priced)
 {
     const struct snapshot_job *input = job->input;
     const struct snapshot_config *config = assignment_config(job, &run->assignment);
     double cost = 0;
     for (struct node_cursor at = assignment_cursor(job, &run->assignment); node_cursor_next(&at);) {
         struct schedule_node *node = &schedule->nodes[at.node];
-        if (sign > 0)
+        if (sign > 0 && priced)
             cost += added_cost(schedule, node, job, run, at.used.gpus);
         timeline_book(&node->timeline, &schedule->prices, run->start_s, run->end_s,
                       resources_times(at.used, sign));
-        if (sign < 0)
+        if (sign < 0 && priced)
             cost += added_cost(schedule, node, job, run, at.used.gpus);
         list_job(schedule, node, (int)(job - schedule->jobs), sign);
         schedule->steps += 4;
@@ -90,7 +91,7 @@ static double change_plan(struct schedule *schedule, const struct schedule_job *
 {
     double cost = job->plan.count ? job_plan_penalty(schedule, job, &job->plan) : 0;
     for (int run = 0; run < job->plan.count; run++)
-        cost += change_run(schedule, job, &job->plan.runs[run], sign);
+        cost += change_run(schedule, job, &job->plan.runs[run], sign, true);
     return cost;
 }
 
@@ -104,4 +105,16 @@ double schedule_book(struct schedule *schedule, struct schedule_job *job,
 double schedule_withdraw(struct schedule *schedule, struct schedule_job *job)
 {
     return job->cost = change_plan(schedule, job, -1);
+}
+
+void schedule_lift(struct schedule *schedule, const struct schedule_job *job)
+{
+    for (int run = 0; run < job->plan.count; run++)
+        change_run(schedule, job, &job->plan.runs[run], -1, false);
+}
+
+void schedule_put_back(struct schedule *schedule, const struct schedule_job *job)
+{
+    for (int run = 0; run < job->plan.count; run++)
+        change_run(schedule, job, &job->plan.runs[run], +1, false);
 }

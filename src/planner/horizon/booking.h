@@ -8,3 +8,7 @@ double schedule_book(struct schedule *schedule, struct schedule_job *job,
                      const struct job_plan *plan);
 /* Returns what that takes off the objective. The job keeps its plan, unbooked. */
 double schedule_withdraw(struct schedule *schedule, struct schedule_job *job);
+
+/* The same two for job->plan, with nothing priced. */
+void schedule_lift(struct schedule *schedule, const struct schedule_job *job);
+void schedule_put_back(struct schedule *schedule, const struct schedule_job *job);

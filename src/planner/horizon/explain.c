@@ -340,7 +340,7 @@ static void explain_job(struct explainer *explainer, struct schedule_job *job,
     bool has_reason = out->nodes || settling_keeps_waiting(job);
     if (request->no_outlooks && has_reason)
         return;
-    schedule_withdraw(schedule, job);
+    schedule_lift(schedule, job);
     if (!request->no_outlooks)
         out->chosen = explain_outlook(schedule, job, &chosen);
     if (!has_reason) {
@@ -349,7 +349,7 @@ static void explain_job(struct explainer *explainer, struct schedule_job *job,
     }
     if (!request->no_alternatives)
         give_alternative(explainer, job, now, out);
-    schedule_book(schedule, job, &chosen);
+    schedule_put_back(schedule, job);
 }
 
 /* Whether the run's GPUs come free only at its start, which an event will announce. */

@@ -230,9 +230,10 @@ static bool try_move(struct schedule *schedule, struct job_search *search, struc
         return true;
     }
     while (booked-- > 0)
-        schedule_withdraw(schedule, move->jobs[booked]);
+        schedule_lift(schedule, move->jobs[booked]);
     for (size_t i = 0; i < move->count; i++) {
-        schedule_book(schedule, move->jobs[i], &move->before[i]);
+        move->jobs[i]->plan = move->before[i];
+        schedule_put_back(schedule, move->jobs[i]);
         move->jobs[i]->cost = costs[i];
     }
     return false;

@@ -54,18 +54,29 @@ struct saved_node {
     int index; /* a first guess */
 };
 
+struct saved_id {
+    uint64_t id;
+    size_t job;
+};
+
 struct warm_start {
     uint64_t digest, shared_digest;
     double made_s;
     double replan_s;
     struct arrival_history history;
     size_t job_count;
-    struct saved_job jobs[]; /* by id; the nodes of their runs follow */
+    struct saved_job jobs[]; /* in the snapshot's order; saved_ids() and saved_nodes() follow */
 };
+
+/* In order. */
+static struct saved_id *saved_ids(const struct warm_start *warm)
+{
+    return (struct saved_id *)(warm->jobs + warm->job_count);
+}
 
 static struct saved_node *saved_nodes(const struct warm_start *warm)
 {
-    return (struct saved_node *)(warm->jobs + warm->job_count);
+    return (struct saved_node *)(saved_ids(warm) + warm->job_count);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -74,9 +85,19 @@ static int compare_ids(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static const struct saved_job *find_job(const struct warm_start *warm, uint64_t id)
+/* Jobs mostly keep their order, so *next is tried first. It starts from 0. */
+static const struct saved_job *find_job(const struct warm_start *warm, uint64_t id, size_t *next)
 {
-    return warm ? bsearch(&id, warm->jobs, warm->job_count, sizeof *warm->jobs, compare_ids) : NULL;
+    if (!warm)
+        return NULL;
+    if (*next >= warm->job_count || warm->jobs[*next].id != id) {
+        const struct saved_id *found =
+            bsearch(&id, saved_ids(warm), warm->job_count, sizeof *found, compare_ids);
+        if (!found)
+            return NULL;
+        *next = found->job;
+    }
+    return &warm->jobs[(*next)++];
 }
 
 /* Finds a configuration again when the job's list has changed. The type is that of its nodes. */
@@ -119,8 +140,8 @@ static struct arrival_history history_with(const struct warm_start *warm,
                                            const struct snapshot *snap)
 {
     struct arrival_history history = warm ? warm->history : (struct arrival_history){0};
-    for (size_t j = 0; j < snap->job_count; j++)
-        if (!snap->jobs[j].spec.part && !find_job(warm, snap->jobs[j].spec.id))
+    for (size_t j = 0, next = 0; j < snap->job_count; j++)
+        if (!find_job(warm, snap->jobs[j].spec.id, &next) && !snap->jobs[j].spec.part)
             add_arrival(&history, &snap->jobs[j]);
     return history;
 }
@@ -284,10 +305,10 @@ void warm_start_recall(const struct warm_start *warm, const struct snapshot_dige
     bool may_settle = warm && warm->shared_digest == digest->shared && settling_applies(schedule) &&
                       schedule->now_s >= warm->made_s;
     bool *remains = MEM_NEW(bool, warm ? warm->job_count : 0);
-    for (size_t j = 0; j < schedule->snap->job_count; j++) {
+    for (size_t j = 0, next = 0; j < schedule->snap->job_count; j++) {
         struct schedule_job *job = &schedule->jobs[j];
         const struct snapshot_job *input = job->input;
-        const struct saved_job *saved = find_job(warm, input->spec.id);
+        const struct saved_job *saved = find_job(warm, input->spec.id, &next);
         if (saved) {
             remains[saved - warm->jobs] = true;
             job->blocked_since_s = saved->blocked_since_s;
@@ -326,9 +347,10 @@ static double unbroken_end_s(const struct schedule *schedule, const struct sched
 bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule *schedule)
 {
     const struct snapshot *snap = schedule->snap;
+    size_t next = 0;
     for (const struct schedule_job *job = schedule->jobs; job < schedule->jobs + snap->job_count;
          job++) {
-        const struct saved_job *saved = find_job(warm, job->input->spec.id);
+        const struct saved_job *saved = find_job(warm, job->input->spec.id, &next);
         const struct node_assignment *assignment = &job->current;
         if (!saved || !job->input->status.nodes || isnan(saved->unbroken_end_s) ||
             !job->plan.runs[0].assignment.stays)
@@ -373,8 +395,9 @@ struct warm_start *warm_start_save(const struct warm_start *previous,
     size_t pods = 0;
     for (size_t j = 0; j < snap->job_count; j++)
         pods += count_pods(&schedule->jobs[j]);
-    struct warm_start *warm = mem_array(1, sizeof *warm + snap->job_count * sizeof *warm->jobs +
-                                               pods * sizeof(struct saved_node));
+    struct warm_start *warm = mem_array(
+        1, sizeof *warm + snap->job_count * (sizeof *warm->jobs + sizeof(struct saved_id)) +
+               pods * sizeof(struct saved_node));
     *warm = (struct warm_start){
         digest->whole,  digest->shared, schedule->now_s, replan_s, history_with(previous, snap),
         snap->job_count};
@@ -399,9 +422,10 @@ struct warm_start *warm_start_save(const struct warm_start *previous,
             saved->runs[i] = save_run(warm, schedule, job, &plan->runs[i], &saved_pods);
         if (job->rival.assignment.nodes)
             saved->rival = save_run(warm, schedule, job, &job->rival, &saved_pods);
+        saved_ids(warm)[j] = (struct saved_id){saved->id, j};
         sorted &= !j || saved[-1].id < saved->id;
     }
     if (!sorted)
-        qsort(warm->jobs, snap->job_count, sizeof *warm->jobs, compare_ids);
+        qsort(saved_ids(warm), snap->job_count, sizeof(struct saved_id), compare_ids);
     return warm;
 }
