@@ -3,6 +3,7 @@
 Both schedulers have the chart's configuration, with the client's rate limit lifted. Each is started
 once its pods are waiting, and timed from its first bind to its last. No kubelet runs the pods.
 Every round starts on an empty cluster, and andreas is stopped during those without the extender.
+A shared machine's speed drifts, so each round is compared with the plain one next to it.
 """
 
 import statistics
@@ -28,7 +29,7 @@ VALUES = {
 def add_arguments(parser):
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=1000, help="in each round")
-    parser.add_argument("--rounds", type=int, default=3, help="of each kind, taken in turn")
+    parser.add_argument("--rounds", type=int, default=5, help="of each kind, taken in turn")
 
 
 def scheduler(sandbox, replica, extended):
@@ -135,7 +136,8 @@ def figures(args):
         stand_by(sandbox, replica)
         rates = {"plain": [], "scored": [], "planned": []}
         costs = {kind: [] for kind in rates}
-        for kind in [*rates] * args.rounds:
+        turns = (["scored", "plain", "planned"], ["planned", "plain", "scored"])
+        for kind in (kind for turn in range(args.rounds) for kind in turns[turn % 2]):
             with without_andreas(replica) if kind == "plain" else nullcontext():
                 rate, cpu_ms = one_round(sandbox, replica, kind, args.pods)
             rates[kind].append(rate)
@@ -146,5 +148,6 @@ def figures(args):
             median = statistics.median(each[name] for each in rounds)
             yield Figure(f"{kind}: CPU of {name}", median, "ms a pod")
     for kind, target in (("scored", 80), ("planned", 100)):
-        share = 100 * statistics.median(rates[kind]) / statistics.median(rates["plain"])
+        pairs = zip(rates[kind], rates["plain"], strict=True)
+        share = 100 * statistics.median(rate / plain for rate, plain in pairs)
         yield Figure(f"{kind} against plain", share, "%", at_least=target)
