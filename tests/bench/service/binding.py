@@ -29,7 +29,7 @@ VALUES = {
 def add_arguments(parser):
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=1000, help="in each round")
-    parser.add_argument("--rounds", type=int, default=5, help="of each kind, taken in turn")
+    parser.add_argument("--rounds", type=int, default=4, help="of each kind, taken in turn")
 
 
 def scheduler(sandbox, replica, extended):
@@ -60,6 +60,7 @@ def stand_by(sandbox, replica):
     wait_until(lambda: sandbox.api.get(lease), "the scheduler's Lease")
     replica.scheduler.kill()
     sandbox.api.patch(lease, taken)
+    replica.scheduler.spared = True  # from its probe, which fails while andreas is stopped
     replica.scheduler.start()
     replica.wait_ready()
 
