@@ -152,6 +152,17 @@ static void progress_and_order_are_no_news(void **state)
     world_clear(w);
 }
 
+static void a_job_that_has_lost_its_gpus_is_news(void **state)
+{
+    (void)state;
+    plan_twice();
+    world_advance(w, HOUR);
+    w->jobs[0].status.nodes = NULL;
+    world_plan(w);
+    assert_true(w->plan.searched);
+    world_clear(w);
+}
+
 static void the_same_instant_is_no_news_however_near_the_timer(void **state)
 {
     (void)state;
@@ -211,6 +222,7 @@ int main(void)
         cmocka_unit_test(a_change_to_any_member_of_a_spec_is_searched),
         cmocka_unit_test(a_change_to_a_setting_is_searched),
         cmocka_unit_test(progress_and_order_are_no_news),
+        cmocka_unit_test(a_job_that_has_lost_its_gpus_is_news),
         cmocka_unit_test(the_same_instant_is_no_news_however_near_the_timer),
         cmocka_unit_test(the_tables_miss_no_member),
     };

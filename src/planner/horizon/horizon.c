@@ -315,7 +315,7 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     horizon.search = job_search_new(schedule);
     struct snapshot_digest digest = snapshot_digest(snap, request->now_s);
     warm_start_recall(warm, &digest, schedule);
-    horizon.calm = warm_start_still_holds(warm, digest.whole, request->now_s);
+    horizon.calm = warm_start_still_holds(warm, snap, digest.whole, request->now_s);
     book_all(&horizon);
     out->searched = !horizon.calm || warm_start_has_drifted(warm, schedule);
     if (out->searched) {

@@ -329,11 +329,24 @@ void warm_start_recall(const struct warm_start *warm, const struct snapshot_dige
     free(recall.index);
 }
 
-bool warm_start_still_holds(const struct warm_start *warm, uint64_t digest, double now_s)
+/* As after an eviction, or a start that has failed. */
+static bool a_job_has_lost_its_gpus(const struct warm_start *warm, const struct snapshot *snap)
+{
+    for (size_t j = 0, next = 0; j < snap->job_count; j++) {
+        const struct saved_job *saved = find_job(warm, snap->jobs[j].spec.id, &next);
+        if (saved && !isnan(saved->unbroken_end_s) && !snap->jobs[j].status.nodes)
+            return true;
+    }
+    return false;
+}
+
+bool warm_start_still_holds(const struct warm_start *warm, const struct snapshot *snap,
+                            uint64_t digest, double now_s)
 {
     if (!warm || warm->digest != digest)
         return false;
-    return now_s == warm->made_s || (now_s > warm->made_s && now_s < warm->replan_s - SLIVER_S);
+    return now_s == warm->made_s || (now_s > warm->made_s && now_s < warm->replan_s - SLIVER_S &&
+                                     !a_job_has_lost_its_gpus(warm, snap));
 }
 
 static double unbroken_end_s(const struct schedule *schedule, const struct schedule_job *job,

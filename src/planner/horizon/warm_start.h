@@ -15,8 +15,10 @@ struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const str
 void warm_start_recall(const struct warm_start *warm, const struct snapshot_digest *digest,
                        struct schedule *schedule);
 
-/* Whether the snapshot's digest is that of the old plan, and its timer has yet to run out. */
-bool warm_start_still_holds(const struct warm_start *warm, uint64_t digest, double now_s);
+/* Whether the snapshot's digest is that of the old plan, its timer has yet to run out, and all
+ * jobs that were to run do. */
+bool warm_start_still_holds(const struct warm_start *warm, const struct snapshot *snap,
+                            uint64_t digest, double now_s);
 /* Whether a job that runs is now to end at quite another time than the old plan had it. */
 bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule *schedule);
 
