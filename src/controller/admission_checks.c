@@ -6,9 +6,9 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/cache/watch.h"
+#include "job_write.h"
 #include "kueue_jobs.h"
 #include "sender.h"
-#include "write.h"
 
 enum {
     MAX_ANSWERS = 100,
@@ -102,7 +102,7 @@ static void follow_status(struct cycle *cycle, const struct kueue_workload *work
         send_answer(cycle, workload, check,
                     (struct check_answer){CHECK_RETRY, "andreas has withdrawn this start", NULL});
     } else if (check->state == CHECK_PENDING && stored->released) {
-        char *decision = write_decision(cycle, managed, stored->attempt);
+        char *decision = job_write_decision(cycle, managed, stored->attempt);
         send_answer(cycle, workload, check, (struct check_answer){CHECK_READY, message, decision});
         free(decision);
     } else if (check->state == CHECK_PENDING && !stored->nodes.count &&

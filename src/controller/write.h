@@ -1,4 +1,4 @@
-/* Writes to jobs. */
+/* Which jobs are written to in a cycle, and in what order. */
 #pragma once
 
 #include "cycle.h"
@@ -7,6 +7,3 @@
 void write_actions(struct cycle *cycle);
 /* Whatever else has changed. */
 void write_statuses(struct cycle *cycle);
-
-/* The signed decision for the pods of this attempt. The caller frees it. */
-char *write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt);

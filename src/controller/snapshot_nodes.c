@@ -1,0 +1,93 @@
+#include "snapshot_nodes.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "andreas/base/mem.h"
+
+/* Adds what its bound pods take of each node. What admission has added to the template, such as a
+ * sidecar, is left out, and so counts as held. */
+static void count_planned(const struct inventory *inventory, const struct managed_job *managed,
+                          struct resources *planned)
+{
+    const struct job *job = managed->job;
+    for (size_t i = 0; managed->status.released && i < managed->pods.bound_count; i++) {
+        const struct pod *pod = managed->pods.bound[i];
+        const struct gpu_node *gpu_node =
+            inventory_find(inventory, pod->node, managed_job_resource(managed));
+        if (!gpu_node || !managed_job_keeps(managed, pod))
+            continue;
+        const struct resources *asked = &managed->needs[job->kind->pod_set_of(job, pod)].each;
+        struct resources taken = {requests_of(&pod->requests, managed_job_resource(managed)),
+                                  MIN(pod->requests.cpu_milli, asked->cpu_milli),
+                                  MIN(pod->requests.memory_bytes, asked->memory_bytes)};
+        struct resources *sum = &planned[gpu_node - inventory->nodes];
+        *sum = resources_plus(*sum, taken);
+    }
+}
+
+static struct snapshot_node node_of(const struct cycle *cycle, const struct gpu_node *gpu_node,
+                                    struct resources planned)
+{
+    struct resources held =
+        resources_minus(resources_minus(gpu_node->used, gpu_node->leaving), planned);
+    int held_gpus = MAX(MIN(held.gpus, gpu_node->gpus), 0);
+    int gpus = MAX(gpu_node->gpus, held_gpus + planned.gpus); /* a GPU may fail under a job */
+    int spare = gpus - held_gpus - planned.gpus - gpu_node->assumed.gpus;
+    struct node_rates rates = gpu_node_rates(&cycle->inventory, gpu_node);
+    struct snapshot_node_spec spec = {
+        .name = gpu_node->name,
+        .type = gpu_node->type,
+        .gpus = gpus,
+        .held_gpus = held_gpus,
+        .cpu_milli = MAX(gpu_node->node->cpu_milli - held.cpu_milli, planned.cpu_milli),
+        .memory_bytes = MAX(gpu_node->node->memory_bytes - held.memory_bytes, planned.memory_bytes),
+        .power = rates.power,
+        .power_factor = rates.power_factor,
+        .speed = gpu_node->health.speed,
+        .startup_s = gpu_node->upcoming ? gpu_node->pool->startup_s : 0,
+        .rent_per_hour = rates.rent_per_s * SECONDS_PER_HOUR,
+        .linger_s = rates.linger_s,
+        .replacement_s = rates.replacement_s,
+        .interruptions_per_day = rates.interruptions_per_s * SECONDS_PER_DAY,
+        .closed = gpu_node_is_closed(gpu_node) || gpus > gpu_node->gpus,
+        .evacuate = gpu_node_is_failing(gpu_node),
+    };
+    struct snapshot_node_status status = {
+        .draining_gpus = MAX(MIN(gpu_node->leaving.gpus - gpu_node->assumed.gpus, spare), 0),
+        .drained_s = fmax(gpu_node->drained_s, cycle->now_s),
+        .faults_per_s = health_verdict_faults_per_s(&gpu_node->health.verdict, cycle->now_s),
+        .paid_until_s = rates.paid_until_s,
+    };
+    return (struct snapshot_node){spec, status};
+}
+
+void snapshot_nodes_describe(const struct cycle *cycle, const struct queue *queue,
+                             struct snapshot_node *nodes)
+{
+    const struct inventory *inventory = &cycle->inventory;
+    struct resources *planned = MEM_NEW(struct resources, inventory->node_count);
+    for (size_t i = 0; i < queue->count; i++)
+        if (queue->entries[i].placed && !queue->entries[i].lane.number)
+            count_planned(inventory, queue->entries[i].members[0], planned);
+    for (size_t i = 0; i < inventory->node_count; i++)
+        nodes[i] = node_of(cycle, &inventory->nodes[i], planned[i]);
+    free(planned);
+    for (int span = SPAN_CLIQUE; span <= SPAN_BLOCK; span++) {
+        struct map firsts = {0}; /* a domain's number is that of its first node */
+        for (size_t i = 0; i < inventory->node_count; i++) {
+            uint64_t domain = inventory->nodes[i].node->domain[span];
+            if (!domain)
+                continue;
+            char key[20];
+            snprintf(key, sizeof key, "%llx", (unsigned long long)domain);
+            const struct snapshot_node *first = map_get(&firsts, key);
+            nodes[i].spec.domain[span] = first ? first->spec.domain[span] : (int)i + 1;
+            if (!first)
+                map_put(&firsts, key, &nodes[i]);
+        }
+        map_clear(&firsts, NULL);
+    }
+}
