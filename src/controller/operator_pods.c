@@ -31,6 +31,11 @@ static void add_owner(struct pod_owners *owners, const struct job *job)
     *label = job->roles->owner_label;
 }
 
+static bool is_let_go(const struct pod *pod)
+{
+    return pod->spec->status && pod->spec->status->released;
+}
+
 void pod_owners_init(struct pod_owners *owners, struct cycle *cycle)
 {
     const struct view *view = &cycle->view;
@@ -48,7 +53,7 @@ void pod_owners_init(struct pod_owners *owners, struct cycle *cycle)
     for (size_t i = 0; *owners->labels && i < view->of[KIND_POD].count; i++) {
         const struct pod *pod = (const struct pod *)view->of[KIND_POD].items[i];
         const struct job *job = pod_owners_find(owners, pod);
-        if (job && (pod->node || pod->decision) && requests_gpus(&pod->requests) &&
+        if (job && (pod->node || is_let_go(pod)) && requests_gpus(&pod->requests) &&
             pod->object.created_s >= job->object.created_s && !pod->object.deleted_s)
             map_put(&owners->begun, job->object.uid, owners);
     }

@@ -514,13 +514,14 @@ static void invariants_hold_in_rare_cases(void **state)
 {
     (void)state;
     static const uint64_t seeds[] = {
-        24,    /* a PyTorchJob's pod is seen before the job */
-        637,   /* a gang's pod succeeds as it is stopped */
-        1571,  /* teams wait for owned GPUs beside a pool */
-        2423,  /* a starting job's plan has no known end */
-        3882,  /* a starting job with a succeeded pod must leave its node */
-        37698, /* a new leader bills two pods on a rented node */
-        97288, /* a RayJob is first seen after its pods were let go */
+        24,     /* a PyTorchJob's pod is seen before the job */
+        637,    /* a gang's pod succeeds as it is stopped */
+        1571,   /* teams wait for owned GPUs beside a pool */
+        2423,   /* a starting job's plan has no known end */
+        3882,   /* a starting job with a succeeded pod must leave its node */
+        37698,  /* a new leader bills two pods on a rented node */
+        97288,  /* a RayJob is first seen after its pods were let go */
+        256033, /* or after that start was given up */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct run run;
