@@ -729,6 +729,22 @@ static void a_late_job_grows_into_its_share(void **state)
         }                                                                                          \
     }
 
+/* It would rather have all GPUs, and its limit seems about to rise. */
+static void an_elastic_job_does_not_book_what_another_team_is_granted(void **state)
+{
+    (void)state;
+    policy = POLICY_HORIZON;
+    for (int elastic = A; elastic <= B; elastic++) {
+        set_up(1, 4);
+        struct snapshot_job *wide = job(elastic, 2), *other = job(A + B - elastic, 2);
+        world_config(w, wide, 0, 4, 3 * HOUR);
+        wide->spec.deadline_s = other->spec.deadline_s = w->request.now_s + 100 * HOUR;
+        step();
+        assert_int_not_equal(held(A) + held(B), 0);
+        world_clear(w);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -761,6 +777,7 @@ int main(void)
         UNDER_EVERY_POLICY(every_job_of_a_random_world_ends),
         cmocka_unit_test(what_waits_for_cheap_power_is_lent_until_then),
         cmocka_unit_test(a_start_allows_for_the_share),
+        cmocka_unit_test(an_elastic_job_does_not_book_what_another_team_is_granted),
         cmocka_unit_test(a_job_larger_than_its_share_has_its_turn),
         cmocka_unit_test(a_late_job_grows_into_its_share),
     };

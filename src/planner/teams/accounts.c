@@ -55,7 +55,8 @@ struct holding {
     bool waits, claims;
     bool backlog;                  /* some of its claims get no GPUs now */
     double gpu_seconds, longest_s; /* of work left */
-    size_t quota;                  /* 1 + its index, or 0 */
+    double granted_s; /* the longest of those that have yet to start on what they are granted */
+    size_t quota;     /* 1 + its index, or 0 */
 };
 
 struct limiter {
@@ -93,6 +94,8 @@ static void add_holding(const struct limiter *limiter, size_t j, int type, struc
                             : limiter->demands->jobs[j].mean_work * config->run.median_s;
         holding->gpu_seconds += left_s * gpus;
         holding->longest_s = fmax(holding->longest_s, left_s);
+        if (!job->status.nodes && claim->outcome == CLAIM_GRANTED)
+            holding->granted_s = fmax(holding->granted_s, left_s);
     }
 }
 
@@ -144,11 +147,12 @@ static double drained_s(const struct holding *holding)
 {
     return holding->gpus && holding->backlog
                ? fmax(holding->gpu_seconds / holding->gpus, holding->longest_s)
-               : 0;
+               : holding->granted_s;
 }
 
 /* A quota keeps room for other accounts' claims, and is expected to hold until those with a backlog
- * have worked it off. */
+ * have worked it off, and the others have run what they are granted. A job that counted on more
+ * before then would book the very GPUs that they are to start on. */
 static void limit_accounts(const struct limiter *limiter, int type)
 {
     const struct standing *standing = limiter->standing;
