@@ -142,12 +142,22 @@ static bool is_at_our_gate(const struct pod *pod)
     return pod->gated && !pod->other_gates && !pod->object.deleted_s;
 }
 
+static bool may_have_a_job(const struct cycle *cycle, const struct pod *pod)
+{
+    const struct membership *member = pod->spec->membership;
+    if (member && member->kind == KIND_RAY_CLUSTER) {
+        const struct pod_gang *gang = groups_gang_of(cycle, pod);
+        return !gang || gang->of_job;
+    }
+    const struct job_kind *kind = pod->owner_kind ? job_kind_called(pod->owner_kind) : NULL;
+    return kind && kind->custom;
+}
+
 /* Its job would start it with the others. The watch of that kind may only be behind, or a TrainJob
  * may yet get its runtime. `known` is the highest of its owners that is, or NULL. */
 static bool awaits_its_job(struct cycle *cycle, const struct pod *pod, const struct job *known)
 {
-    const struct job_kind *kind = pod->owner_kind ? job_kind_called(pod->owner_kind) : NULL;
-    return (known ? known->part : kind && kind->custom) && pod->gated && !pod->spec->status &&
+    return pod->gated && !pod->spec->status && (known ? known->part : may_have_a_job(cycle, pod)) &&
            !cycle_due(cycle, pod->object.created_s + unknown_job_s);
 }
 

@@ -78,7 +78,9 @@ static void read_ray_cluster(const struct reading *reading)
                      least_ray_workers(group, json_true_at(spec, "enableInTreeAutoscaling")),
                      false);
     job->hold = json_true_at(spec, "suspend") ? "Its RayCluster is suspended" : NULL;
-    job->endless = !text_equal(json_text_at(object_controller(reading->json), "kind"), "RayJob");
+    reading->gang->of_job =
+        text_equal(json_text_at(object_controller(reading->json), "kind"), "RayJob");
+    job->endless = !reading->gang->of_job;
 }
 
 /* With an exclusive topology, the workers are made once the leader has a node. */

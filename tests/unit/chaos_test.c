@@ -522,6 +522,7 @@ static void invariants_hold_in_rare_cases(void **state)
         37698,  /* a new leader bills two pods on a rented node */
         97288,  /* a RayJob is first seen after its pods were let go */
         256033, /* or after that start was given up */
+        338666, /* a RayCluster's pods are seen before its RayJob */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct run run;

@@ -18,6 +18,7 @@ struct pod_gang {
     struct job job;
     struct gang_role *roles; /* only those that andreas waits for */
     size_t role_count;
+    bool of_job;           /* it is a RayJob's cluster */
     char *terms;           /* from job_spec_terms(), for its pods; NULL for none */
     struct config *config; /* a reference, if it has terms */
 };
