@@ -55,8 +55,7 @@ void operator_read_conditions(const json_t *json, const char *succeeded, struct 
         out->outcome = i ? STATE_FAILED : STATE_SUCCEEDED;
         out->ended_s = json_time_at(condition, "lastTransitionTime", 1);
     }
-    out->stopped = object_condition_is(object_condition(json, "Suspended"), "True") ||
-                   !json_object_size(json_at(json, "status"));
+    out->stopped = object_condition_is(object_condition(json, "Suspended"), "True");
 }
 
 static bool has_gpus(const struct operator_job *own, const struct role_list *list, size_t role)
@@ -154,6 +153,14 @@ static char *source_of(const json_t *json)
     return text;
 }
 
+/* Once the spec has changed, the operator may be making pods of an earlier one, and not have said
+ * so yet. */
+static bool is_untouched(const json_t *json)
+{
+    return !json_object_size(json_at(json, "status")) &&
+           json_int_at(json, "metadata.generation", 1) == 1;
+}
+
 static void read_state(struct job *job, const json_t *json, const struct operator_state *state)
 {
     job->status = job->spec->status;
@@ -167,7 +174,7 @@ static void read_state(struct job *job, const json_t *json, const struct operato
     job->ended_s = state->ended_s;
     job->suspended = job_is_suspended(job->kind, json);
     job->queued = annotation(json, QUEUED_ANNOTATION);
-    job->runnable = job->suspended && job->queued && state->stopped;
+    job->runnable = job->suspended && job->queued && (state->stopped || is_untouched(json));
     if (job->suspended && !job->queued)
         job->hold = SUSPENDED_BY_OWNER;
 }

@@ -9,7 +9,7 @@
 struct operator_state {
     enum job_state outcome;
     double ended_s;
-    bool stopped; /* its operator has dealt with its suspension, or has yet to see it at all */
+    bool stopped; /* its operator has dealt with its suspension */
     double active_deadline_s;
     const char *owner_name; /* as in struct job_roles, like the rest */
     const char *why_not_held, *why_not_nodes, *why_not_gpus;

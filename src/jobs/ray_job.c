@@ -62,7 +62,7 @@ static void read_state(const json_t *json, struct operator_state *out)
     else if (text_equal(phase, "Complete") || text_ends(phase, "Failed"))
         out->outcome = STATE_FAILED;
     out->ended_s = out->outcome ? json_time_at(json, "status.endTime", 0) : 0;
-    out->stopped = !*phase || text_equal(phase, "Suspended");
+    out->stopped = text_equal(phase, "Suspended");
     out->active_deadline_s = json_number_at(json, "spec.activeDeadlineSeconds", 0);
     out->owner_name = json_text_at(json, "status.rayClusterName");
     out->why_not_held = why_not_held(json);

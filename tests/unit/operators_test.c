@@ -146,6 +146,27 @@ static void too_many_roles_are_left_to_the_gate(void **state)
     json_decref(object);
 }
 
+static void one_that_was_suspended_late_waits_for_its_operator(void **state)
+{
+    (void)state;
+    static const char *const stopped =
+        "{jobDeploymentStatus: Suspended, conditions: [{type: Suspended, status: 'True'}]}";
+    for (const struct reading *c = readings; c < readings + COUNT_OF(readings); c++) {
+        for (int generation = 1; generation <= 3; generation++) {
+            json_t *object = object_of(c);
+            json_put(object, job_kind_of(object)->suspend_at, "suspend", json_true());
+            json_put(object, "metadata.annotations", QUEUED_ANNOTATION, json_string("true"));
+            json_put(object, "metadata", "generation", json_integer(generation));
+            if (generation == 3)
+                json_object_set_new(object, "status", yaml_object("%s", stopped));
+            struct job *job = job_decode(object, &decoder);
+            assert_int_equal(job->runnable, generation != 2);
+            object_drop(job);
+            json_decref(object);
+        }
+    }
+}
+
 /* Changes the object as the webhook would. `old` may be NULL. */
 static void admit(json_t *object, const json_t *old)
 {
@@ -254,6 +275,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(roles_become_pod_sets),
         cmocka_unit_test(too_many_roles_are_left_to_the_gate),
+        cmocka_unit_test(one_that_was_suspended_late_waits_for_its_operator),
         cmocka_unit_test(a_tenant_cannot_start_one),
         cmocka_unit_test(a_decision_holds_only_in_its_jobs_namespace),
         cmocka_unit_test(a_field_of_any_type_does_no_harm),
