@@ -111,3 +111,19 @@ double controller_cycle(struct controller *controller, double now_s, bool change
     cycle_clear(&cycle);
     return wake_s;
 }
+
+void controller_resign(struct controller *controller, double now_s)
+{
+    if (!controller->writes.under_way)
+        return;
+    struct view view;
+    struct cycle cycle;
+    sender_drain(controller);
+    sender_collect(controller, now_s);
+    view_take(controller->options.cache, &view);
+    cycle_init(&cycle, controller, view, now_s);
+    jobs_sync(&cycle);
+    booking_update(&cycle);
+    jobs_sync_retire(&cycle);
+    cycle_clear(&cycle);
+}

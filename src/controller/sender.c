@@ -63,6 +63,15 @@ void sender_collect(struct controller *controller, double now_s)
     write_records_expire(records, now_s);
 }
 
+void sender_drain(const struct controller *controller)
+{
+    MAP_FOREACH (entry, &controller->writes.records) {
+        const struct write_record *record = map_value(entry);
+        while (record->late && !signal_flag_wait(&record->late->ended, patience_s))
+            continue;
+    }
+}
+
 bool sender_may_send(struct cycle *cycle, struct write_target target, enum write_purpose purpose)
 {
     const struct write_records *records = &cycle->controller->writes;

@@ -20,6 +20,8 @@ enum status sender_delete(const struct kube_api *api, const struct kube_ref *ref
 
 /* Takes in the answers that came late. Before a cycle takes its view. */
 void sender_collect(struct controller *controller, double now_s);
+/* Waits for the answers that are still to come, each for as long as its call may take. */
+void sender_drain(const struct controller *controller);
 
 /* If not, a cycle follows when it may be. */
 bool sender_may_send(struct cycle *cycle, struct write_target target, enum write_purpose purpose);

@@ -69,6 +69,8 @@ static void follow_lease(struct reign *reign)
     unsigned term = service_term(service);
     if (term == reign->term)
         return;
+    if (reign->controller)
+        controller_resign(reign->controller, clock_wall_s());
     controller_free(reign->controller);
     team_stats_resign(service->team_stats, clock_wall_s());
     reign->controller = NULL;

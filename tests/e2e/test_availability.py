@@ -133,10 +133,14 @@ class ReplicaTest(ClusterTest):
 
         for old, new in ((first, second), (second, first)):
             cut_off = self.proxy.inject("/leases/", status=500, token=old.pod.token)
+            slow_writes = self.proxy.inject(
+                "^P.*/(jobs|configmaps)", delay_s=1, token=old.pod.token
+            )
             too_early = self.proxy.inject("PUT .*/leases/", status=500, token=new.pod.token)
             self.proxy.inject("/jobs.*watch=", status=410, times=2)
             slow_list = self.proxy.inject(r"GET /apis/batch/v1/jobs\?(?!.*watch=)", delay_s=3)
             self.wait(lambda old=old: not old.leads, "the leader to stand down")
+            slow_writes.end()
             self.proxy.cut_watches("/jobs")
             self.wait(lambda slow_list=slow_list: slow_list.hits, "a relist")
             too_early.end()

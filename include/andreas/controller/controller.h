@@ -43,6 +43,10 @@ void controller_free(struct controller *controller);
  * to cycle again if it does not. */
 double controller_cycle(struct controller *controller, double now_s, bool changed);
 
+/* For a leader that has stood down, before it is freed. Waits for the writes under way and counts
+ * those that landed, which its successor takes as counted. It sends nothing. */
+void controller_resign(struct controller *controller, double now_s);
+
 /* The wall clock was set this far forward, or back, and that time did not pass: it is neither
  * charged nor counted towards a time-out. */
 void controller_clock_jumped(struct controller *controller, double by_s);
