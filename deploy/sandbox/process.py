@@ -28,9 +28,10 @@ def tool(name: str) -> str:
             raise SandboxError(f"{binary} is missing; run make")
         return str(binary)
     folders = [os.environ.get("PATH", os.defpath), str(ROOT / ".tools/bin")]
-    version = os.environ.get("KUBERNETES")
-    if version and name.startswith("kube"):
-        folders = [str(ROOT / f".tools/kubernetes-{version}/bin")]
+    if name.startswith("kube"):
+        # One release for all of them: a kubectl on PATH may be older, or a cloud's wrapper.
+        version = os.environ.get("KUBERNETES")
+        folders = [str(ROOT / f".tools/kubernetes-{version}/bin")] if version else folders[::-1]
     found = shutil.which(name, path=os.pathsep.join(folders))
     if not found:
         raise SandboxError(f"{name} is missing; run deploy/setup sandbox")

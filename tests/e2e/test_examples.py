@@ -25,9 +25,8 @@ class ExampleTest(ClusterTest):
         self.start(nodes, speedup=36000)
         # They need more of a cluster, and have tests of their own.
         apart = {"dra", "gangs", "kueue", "operators"}
-        files = [
-            f"-f{each}" for each in (ROOT / "deploy/examples").iterdir() if each.name not in apart
-        ]
+        examples = sorted((ROOT / "deploy/examples").iterdir())
+        files = [f"--filename={each}" for each in examples if each.name not in apart]
         apply = ["apply", "-n", self.namespace, "-R", *files]
         self.assertEqual(self.command("kubectl", *apply, user="tenant").stderr, "")
         for cron in self.api.items(self.path("cronjobs")):
