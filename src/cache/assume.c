@@ -54,13 +54,13 @@ struct pod **cache_unsure_pods(struct cache *cache, size_t *count)
     return pods;
 }
 
-void cache_set_withdrawn(struct cache *cache, struct map attempts)
+void cache_set_start_limits(struct cache *cache, struct map limits)
 {
-    struct map before = cache->withdrawn;
-    if (!before.head && !attempts.head)
+    struct map before = cache->start_limits;
+    if (!before.head && !limits.head)
         return;
     index_lock_to_write(cache);
-    cache->withdrawn = attempts;
+    cache->start_limits = limits;
     index_unlock_written(cache);
     map_clear(&before, free);
 }

@@ -62,7 +62,7 @@ void cache_free(struct cache *cache)
     map_clear(&cache->own_pods, NULL);
     map_clear(&cache->assumed_on, NULL);
     map_clear(&cache->unsure, NULL);
-    map_clear(&cache->withdrawn, free);
+    map_clear(&cache->start_limits, free);
     map_clear(&cache->families, free);
     map_clear(&cache->namespaces, free);
     map_clear(&cache->acceptance, NULL);

@@ -48,16 +48,16 @@ struct cache {
     struct map tombstones;                /* the oldest first */
     struct map own_pods;                  /* those with work, borrowed, by UID */
     struct node_table nodes;
-    struct map assumed_on; /* the node of each assumed pod, by UID */
-    struct map unsure;     /* UIDs of assumed pods whose bind had no clear answer */
-    struct map withdrawn;  /* of int: see cache_set_withdrawn() */
-    struct map families;   /* of struct tally */
-    struct map namespaces; /* of struct tally */
-    struct map acceptance; /* the pods that hold a result, by UID */
-    struct map warned;     /* GPU models */
-    struct map slices;     /* see nodes.h; by node name */
-    struct map claimants;  /* see claimants.h; by UID */
-    struct map citations;  /* for each claim or template, a map of the UIDs that cite it */
+    struct map assumed_on;   /* the node of each assumed pod, by UID */
+    struct map unsure;       /* UIDs of assumed pods whose bind had no clear answer */
+    struct map start_limits; /* see cache_set_start_limits() */
+    struct map families;     /* of struct tally */
+    struct map namespaces;   /* of struct tally */
+    struct map acceptance;   /* the pods that hold a result, by UID */
+    struct map warned;       /* GPU models */
+    struct map slices;       /* see nodes.h; by node name */
+    struct map claimants;    /* see claimants.h; by UID */
+    struct map citations;    /* for each claim or template, a map of the UIDs that cite it */
 };
 
 void index_lock_to_write(struct cache *cache);

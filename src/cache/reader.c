@@ -1,7 +1,10 @@
 #include "andreas/cache/reader.h"
 
+#include <limits.h>
+
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
+#include "andreas/cache/assume.h"
 #include "claimants.h"
 
 void reader_lock(struct cache *cache)
@@ -47,10 +50,10 @@ const struct job_status *reader_holder_status(const struct cache *cache, const s
     return spec ? spec->status : NULL;
 }
 
-bool reader_is_withdrawn(const struct cache *cache, const struct pod *pod)
+int reader_start_limit(const struct cache *cache, const struct pod *pod)
 {
-    const int *attempt = map_get(&cache->withdrawn, pod_holder(pod));
-    return attempt && *attempt == pod->decision->attempt;
+    const struct start_limit *limit = map_get(&cache->start_limits, pod_holder(pod));
+    return limit && limit->attempt == pod->decision->attempt ? limit->pods : INT_MAX;
 }
 
 bool reader_has_node(const struct cache *cache, const char *uid)

@@ -32,7 +32,7 @@ void controller_free(struct controller *controller)
         return;
     stats_set(controller->options.stats, &(struct stats_gauges){0});
     if (controller->options.cache)
-        cache_set_withdrawn(controller->options.cache, (struct map){0});
+        cache_set_start_limits(controller->options.cache, (struct map){0});
     map_clear(&controller->jobs, managed_job_free);
     map_clear(&controller->batch_retries, free);
     map_clear(&controller->deleted, free);

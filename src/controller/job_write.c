@@ -83,7 +83,8 @@ static bool send_status(struct cycle *cycle, struct managed_job *managed,
     object_drop(managed->unconfirmed.before);
     managed->unconfirmed =
         (struct unconfirmed_write){object_keep(managed->job), purpose, status.revision,
-                                   .announcements = managed->announcement_count};
+                                   .announcements = managed->announcement_count,
+                                   .parallelism = sweep_write_parallelism(managed)};
     managed->edited = false;
     send_patch(cycle, managed, purpose, NULL, writes->patch);
     job_write_confirm(cycle, managed);

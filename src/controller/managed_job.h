@@ -117,6 +117,7 @@ struct unconfirmed_write {
     enum write_purpose purpose;
     int revision;
     size_t announcements; /* that it makes true */
+    int parallelism;      /* that it gives a sweep, or 0 */
     bool failed;          /* which a write that landed may also have */
 };
 

@@ -1,5 +1,6 @@
 #include "write.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 #include "andreas/base/mem.h"
@@ -67,16 +68,32 @@ static bool is_withdrawn(const struct managed_job *managed)
            !job_state_is_final(managed->status.state);
 }
 
-/* A pod that was bound while the stop is on its way would only be killed. */
-static void refuse_withdrawn(const struct cycle *cycle)
+/* The pods that will be left once its writes have landed; INT_MAX if they take none away. */
+static int pods_spared(const struct managed_job *managed)
 {
-    struct map attempts = {0};
+    if (is_withdrawn(managed))
+        return 0;
+    int due = sweep_write_parallelism(managed);
+    int sent = managed->unconfirmed.before ? managed->unconfirmed.parallelism : 0;
+    return MIN(due ? due : INT_MAX, sent ? sent : INT_MAX);
+}
+
+/* A pod that was bound while a stop or a lower parallelism is on its way would be killed, or have
+ * another killed in its place. */
+static void confirm_and_limit_starts(struct cycle *cycle)
+{
+    struct map limits = {0};
     for (size_t i = 0; i < cycle->job_count; i++) {
-        const struct job *job = cycle->jobs[i]->job;
-        if (is_withdrawn(cycle->jobs[i]))
-            map_put(&attempts, job->object.uid, mem_copy(&job->status->attempt, 1, sizeof(int)));
+        struct managed_job *managed = cycle->jobs[i];
+        if (managed->unconfirmed.before)
+            job_write_confirm(cycle, managed);
+        struct start_limit limit = {.pods = pods_spared(managed)};
+        if (limit.pods == INT_MAX || !managed->job->status)
+            continue;
+        limit.attempt = managed->job->status->attempt;
+        map_put(&limits, managed->job->object.uid, mem_copy(&limit, 1, sizeof limit));
     }
-    cache_set_withdrawn(cycle->options->cache, attempts);
+    cache_set_start_limits(cycle->options->cache, limits);
 }
 
 static void write_stops(struct cycle *cycle, bool retries)
@@ -109,10 +126,7 @@ void write_actions(struct cycle *cycle)
 {
     if (cycle->options->dry_run)
         return;
-    for (size_t i = 0; i < cycle->job_count; i++)
-        if (cycle->jobs[i]->unconfirmed.before)
-            job_write_confirm(cycle, cycle->jobs[i]);
-    refuse_withdrawn(cycle);
+    confirm_and_limit_starts(cycle);
     /* Before the stops, each of which has the Job controller count at once. */
     for (size_t i = 0; i < cycle->excused.count && cycle_may_call(cycle, MAX_ACTIONS); i++)
         unplanned_writes_excuse(cycle, cycle->excused.items[i]);

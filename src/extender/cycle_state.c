@@ -66,11 +66,11 @@ static void follow_decision(struct cycle_state *state)
     if (job_annotations_topology(&state->spec->annotations) && decision->gang &&
         (decision->pods > 1 || !pod->decided_by_job))
         state->domain_of = first_planned_node(state);
-    int most = is_of_sweep(state) ? (int)state->slots->count : decision->pods;
+    int limit = reader_start_limit(state->cache, pod);
+    int most = MIN(is_of_sweep(state) ? (int)state->slots->count : decision->pods, limit);
     if (pod->decided_by_job && state->job && state->job->roles)
         follow_role(state, status);
-    if (!decision_stands(decision, status, state->now_s) ||
-        reader_is_withdrawn(state->cache, pod) ||
+    if (!decision_stands(decision, status, state->now_s) || !limit ||
         requests_unclaimed(&pod->requests, requests_resource(&pod->requests)) > decision->gpus)
         state->refusal = REFUSAL_WITHDRAWN;
     else if (pod->decided_by_job && !reader_has_node(state->cache, pod->object.uid) &&

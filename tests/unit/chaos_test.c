@@ -523,6 +523,7 @@ static void invariants_hold_in_rare_cases(void **state)
         97288,  /* a RayJob is first seen after its pods were let go */
         256033, /* or after that start was given up */
         338666, /* a RayCluster's pods are seen before its RayJob */
+        944677, /* a sweep's pod could be bound while a lower parallelism is on its way */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct run run;

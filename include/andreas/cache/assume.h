@@ -23,6 +23,12 @@ void cache_recheck_later(struct cache *cache, const char *uid);
 /* References to the pods that wait for that. The caller frees the array. */
 struct pod **cache_unsure_pods(struct cache *cache, size_t *count);
 
-/* The starts that the planner has taken back, though their objects do not say so yet: each attempt,
- * as an int, by its holder's UID. Takes the map, in place of the last. One thread may call it. */
-void cache_set_withdrawn(struct cache *cache, struct map attempts);
+/* What is left of a start that the planner has taken back or narrowed, though its object does not
+ * say so yet. */
+struct start_limit {
+    int attempt;
+    int pods;
+};
+
+/* By their holders' UIDs. Takes the map, in place of the last. One thread may call it. */
+void cache_set_start_limits(struct cache *cache, struct map limits);

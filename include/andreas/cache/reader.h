@@ -21,8 +21,10 @@ const struct node_info *reader_node(const struct cache *cache, const char *name)
 const struct job *reader_owner(const struct cache *cache, const struct pod *pod);
 /* Of the object that pod_holder() names. */
 const struct job_status *reader_holder_status(const struct cache *cache, const struct pod *pod);
-/* Whether the planner has taken back the pod's decision, with a write that has yet to land. */
-bool reader_is_withdrawn(const struct cache *cache, const struct pod *pod);
+/* The pods that a write which has yet to land leaves of the pod's start; INT_MAX with no such
+ * write.
+ */
+int reader_start_limit(const struct cache *cache, const struct pod *pod);
 
 /* Whether the pod is bound or assumed, and has not ended. */
 bool reader_has_node(const struct cache *cache, const char *uid);
