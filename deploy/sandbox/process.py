@@ -98,7 +98,7 @@ class Process:
     def __init__(
         self, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None
     ) -> None:
-        self.command = [tool(command[0]), *command[1:]]
+        self.command = [tool(str(command[0])), *command[1:]]
         self.log = log
         self.env = dict(env or {})
         self._child: subprocess.Popen[bytes] | None = None
