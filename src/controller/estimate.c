@@ -121,7 +121,6 @@ static void plan_with(struct snapshot_builder *builder, const struct cycle *cycl
                       const struct plan *previous, struct plan *out)
 {
     struct plan_request request = schedule_request(cycle, previous);
-    request.no_alternatives = previous;
     plan_build(&builder->snapshot, &request, out);
     obstacles_find(cycle, builder, out);
 }
@@ -143,8 +142,7 @@ static json_t *describe_legs(const struct cycle *cycle, const struct verdict *ve
 static json_t *describe(const struct trial *trial, const struct plan *plan)
 {
     struct verdict verdict = schedule_verdict(trial->cycle, trial->builder, plan, trial->index);
-    struct planned_run run =
-        plan_status_run(trial->cycle, verdict.members[0], &verdict, &verdict.planned->chosen);
+    struct planned_run run = plan_status_run(trial->cycle, verdict.members[0], &verdict);
     json_t *json = *run.gpu_type ? planned_run_to_json(&run) : json_object();
     if (*run.gpu_type && verdict.planned->chosen.leg_count > 1)
         json_object_set_new(json, "legs", describe_legs(trial->cycle, &verdict));

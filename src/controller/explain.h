@@ -12,6 +12,7 @@ struct verdict {
     struct managed_job *const *members; /* that make up that job */
     size_t member_count;
     const struct pod_set_assignments *shape; /* of a sweep; else NULL */
+    const struct plan *plan; /* of which `planned` is a job that may lack details; else NULL */
 };
 
 /* The GPUs and the times of one leg of the chosen plan. */

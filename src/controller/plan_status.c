@@ -74,9 +74,22 @@ static struct planned_run shape_of(const struct cycle *cycle, const struct manag
     return run;
 }
 
-struct planned_run plan_status_run(const struct cycle *cycle, const struct managed_job *managed,
-                                   const struct verdict *verdict,
-                                   const struct plan_outlook *outlook)
+static void price(const struct verdict *verdict)
+{
+    if (verdict->plan)
+        plan_price(verdict->plan, (size_t)(verdict->planned - verdict->plan->jobs));
+}
+
+/* Few jobs are restated at any one plan, so the planner works this out only for those. */
+static void add_details(const struct verdict *verdict)
+{
+    if (verdict->plan)
+        plan_weigh_alternative(verdict->plan, (size_t)(verdict->planned - verdict->plan->jobs));
+}
+
+/* Its costs mean nothing until the verdict has been priced. */
+static struct planned_run run_of(const struct cycle *cycle, const struct managed_job *managed,
+                                 const struct verdict *verdict, const struct plan_outlook *outlook)
 {
     if (!outlook->known)
         return (struct planned_run){0};
@@ -95,6 +108,13 @@ struct planned_run plan_status_run(const struct cycle *cycle, const struct manag
     run.cost += cost_bill(cost) * share + run.late_cost;
     run.rent += cost_billed_rent(cost) * share;
     return run;
+}
+
+struct planned_run plan_status_run(const struct cycle *cycle, const struct managed_job *managed,
+                                   const struct verdict *verdict)
+{
+    price(verdict);
+    return run_of(cycle, managed, verdict, &verdict->planned->chosen);
 }
 
 /* Sets with the same GPUs in each pod are stated as one, under the first one's name. */
@@ -206,11 +226,12 @@ static void set_plan(const struct cycle *cycle, struct managed_job *managed,
 }
 
 static void state_waiting(const struct cycle *cycle, struct managed_job *managed,
-                          const struct verdict *verdict, const struct planned_run *plan)
+                          const struct verdict *verdict, struct planned_run plan)
 {
     struct job_status *status = &managed->status;
-    set_plan(cycle, managed, verdict, plan);
-    status->alternative = plan_status_run(cycle, managed, verdict, &verdict->planned->alternative);
+    add_details(verdict);
+    set_plan(cycle, managed, verdict, &plan);
+    status->alternative = run_of(cycle, managed, verdict, &verdict->planned->alternative);
     set_pod_sets(cycle, status, verdict);
     say_of_plan(cycle, managed, verdict, explain_reason(cycle, verdict),
                 explain_waiting(cycle, managed, verdict));
@@ -220,10 +241,10 @@ void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,
                          const struct verdict *verdict)
 {
     managed->status.spared_rent |= verdict->planned->reason == REASON_RENT;
-    struct planned_run plan = plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
+    struct planned_run plan = run_of(cycle, managed, verdict, &verdict->planned->chosen);
     if (is_worth_saying(cycle, managed, explain_reason(cycle, verdict),
                         explain_obstacle(managed, verdict), &plan))
-        state_waiting(cycle, managed, verdict, &plan);
+        state_waiting(cycle, managed, verdict, plan_status_run(cycle, managed, verdict));
 }
 
 /* Notes what is expected at its first start, to be compared with what happens. */
@@ -235,6 +256,7 @@ static void predict(const struct cycle *cycle, struct managed_job *managed,
     if (!chosen->known || managed->job->endless ||
         (managed->status.first_start_s && accounts->predicted_run_s))
         return;
+    price(verdict);
     const struct snapshot_config *config = &verdict->job->spec.configs[chosen->config];
     double share = energy_share(managed, verdict, config);
     accounts->predicted_kwh = chosen->cost.energy_kwh * share;
@@ -255,7 +277,7 @@ static struct planned_run placed_run(const struct cycle *cycle, const struct man
                                      const struct verdict *verdict)
 {
     const struct job_status *status = &managed->status;
-    struct planned_run seen = plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
+    struct planned_run seen = run_of(cycle, managed, verdict, &verdict->planned->chosen);
     struct planned_run plan = status->plan;
     plan.start_s = status->running_s ? status->running_s : plan.start_s;
     if (*seen.gpu_type) {
@@ -276,12 +298,14 @@ static const char *placed_reason(const struct job_status *status)
 }
 
 static void state_placed(const struct cycle *cycle, struct managed_job *managed,
-                         const struct verdict *verdict, const struct planned_run *plan)
+                         const struct verdict *verdict)
 {
-    set_plan(cycle, managed, verdict, plan);
+    add_details(verdict);
+    struct planned_run plan = placed_run(cycle, managed, verdict);
+    set_plan(cycle, managed, verdict, &plan);
     if (verdict->planned->alternative.known)
         managed->status.alternative =
-            plan_status_run(cycle, managed, verdict, &verdict->planned->alternative);
+            run_of(cycle, managed, verdict, &verdict->planned->alternative);
     say_of_plan(cycle, managed, verdict, placed_reason(&managed->status),
                 explain_placed(cycle, managed, verdict));
 }
@@ -295,22 +319,23 @@ void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
     struct planned_run plan = placed_run(cycle, managed, verdict);
     if ((status->running_s || !*status->reason) &&
         is_worth_saying(cycle, managed, placed_reason(status), NULL, &plan))
-        state_placed(cycle, managed, verdict, &plan);
+        state_placed(cycle, managed, verdict);
 }
 
 static struct planned_run fresh_run(const struct cycle *cycle, const struct managed_job *managed,
                                     const struct verdict *verdict)
 {
-    return managed->status.nodes.count
-               ? placed_run(cycle, managed, verdict)
-               : plan_status_run(cycle, managed, verdict, &verdict->planned->chosen);
+    return managed->status.nodes.count ? placed_run(cycle, managed, verdict)
+                                       : run_of(cycle, managed, verdict, &verdict->planned->chosen);
 }
 
 void plan_status_restate(struct cycle *cycle, struct managed_job *managed,
                          const struct verdict *verdict)
 {
-    struct planned_run plan = fresh_run(cycle, managed, verdict);
-    (managed->status.nodes.count ? state_placed : state_waiting)(cycle, managed, verdict, &plan);
+    if (managed->status.nodes.count)
+        state_placed(cycle, managed, verdict);
+    else
+        state_waiting(cycle, managed, verdict, plan_status_run(cycle, managed, verdict));
 }
 
 void plan_status_put_off(struct cycle *cycle, struct managed_job *managed,
@@ -326,7 +351,7 @@ void plan_status_put_off(struct cycle *cycle, struct managed_job *managed,
         planned_run_is_at_risk(&plan, status->deadline_s) !=
             planned_run_is_at_risk(&status->plan, status->deadline_s))
         return;
-    state_waiting(cycle, managed, verdict, &plan);
+    state_waiting(cycle, managed, verdict, plan);
     managed->put_off_s = (float)delay_s;
 }
 
@@ -369,7 +394,7 @@ void plan_status_reserved(struct cycle *cycle, struct managed_job *managed,
     struct job_status *status = &managed->status;
     const struct plan_outlook *chosen = &verdict->planned->chosen;
     /* One that is to make way for a job that never ends has no known end either. */
-    status->plan = chosen->known ? plan_status_run(cycle, managed, verdict, chosen)
+    status->plan = chosen->known ? plan_status_run(cycle, managed, verdict)
                                  : shape_of(cycle, managed, verdict, chosen->config, cycle->now_s);
     status->alternative = (struct planned_run){0};
     status->reason[0] = '\0';

@@ -6,8 +6,7 @@
 /* What the plan expects, as the job's status gives it: with what is spent, and only its own part if
  * it is one of a group. */
 struct planned_run plan_status_run(const struct cycle *cycle, const struct managed_job *managed,
-                                   const struct verdict *verdict,
-                                   const struct plan_outlook *outlook);
+                                   const struct verdict *verdict);
 
 /* Each rewrites the job's plan and message if it has none, or if they have changed enough. */
 void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,

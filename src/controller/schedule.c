@@ -25,7 +25,8 @@ struct plan_request schedule_request(const struct cycle *cycle, const struct pla
                                  .now_s = cycle->now_s,
                                  .seed = 1,
                                  .max_steps = (size_t)settings->max_steps,
-                                 .previous = previous};
+                                 .previous = previous,
+                                 .detail = PLAN_ON_DEMAND};
 }
 
 static struct verdict verdict_at(const struct snapshot_builder *builder, const struct plan *plan,
@@ -33,7 +34,7 @@ static struct verdict verdict_at(const struct snapshot_builder *builder, const s
 {
     const struct queue_entry *entry = &builder->queue->entries[index];
     return (struct verdict){&builder->snapshot, &builder->jobs[index], &plan->jobs[index],
-                            entry->members,     entry->count,          NULL};
+                            entry->members,     entry->count,          .plan = plan};
 }
 
 struct verdict schedule_verdict(const struct cycle *cycle, struct snapshot_builder *builder,
@@ -215,12 +216,12 @@ void schedule(struct cycle *cycle)
     cycle_replan_due(cycle, fmax(plan.replan_s, cycle->now_s + 0.01));
     apply(cycle, &builder, &plan);
     team_report_publish(cycle, &builder, &plan);
+    plan_clear_jobs(&plan);
     snapshot_builder_clear(&builder);
     queue_clear(&queue);
 
     if (controller->has_plan)
         plan_clear(&controller->plan);
-    plan_clear_jobs(&plan);
     controller->plan = plan;
     controller->has_plan = true;
     controller->planned_s = cycle->now_s;

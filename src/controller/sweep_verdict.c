@@ -19,6 +19,7 @@ struct sweep_plan {
     struct managed_job *managed;
     const struct queue_entry *entries;
     const struct snapshot_job *jobs;
+    const struct plan *plan;
     const struct plan_job *planned;
     size_t count;
     bool *keeps;   /* by lane: it is placed, and its pod goes on there */
@@ -49,7 +50,8 @@ static struct verdict verdict_of(const struct sweep_plan *lanes, size_t lane)
                             .job = &lanes->jobs[lane],
                             .planned = &lanes->planned[lane],
                             .members = lanes->entries->members,
-                            .member_count = 1};
+                            .member_count = 1,
+                            .plan = lanes->plan};
 }
 
 static const struct snapshot_config *config_of(const struct sweep_plan *lanes, size_t lane,
@@ -88,6 +90,7 @@ static struct sweep_plan lanes_at(const struct cycle *cycle, struct snapshot_bui
                                entry->members[0],
                                entry,
                                &builder->jobs[first],
+                               plan,
                                &plan->jobs[first],
                                count,
                                flags,
@@ -177,6 +180,8 @@ static size_t forecast_lanes(const struct sweep_plan *lanes, bool alternative, s
 {
     size_t count = 0, used = 0;
     for (size_t i = 0; i < lanes->count; i++) {
+        (alternative ? plan_weigh_alternative
+                     : plan_price)(lanes->plan, (size_t)(&lanes->planned[i] - lanes->plan->jobs));
         const struct plan_outlook *outlook =
             alternative ? &lanes->planned[i].alternative : &lanes->planned[i].chosen;
         if (outlook->known)
@@ -352,6 +357,7 @@ struct verdict sweep_verdict(const struct cycle *cycle, struct snapshot_builder 
     verdict.job = &whole->job;
     verdict.planned = &whole->planned;
     verdict.shape = &whole->shape;
+    verdict.plan = NULL;
     return verdict;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/sort.h"
 
 enum {
     MOST_OVERTAKEN = 32, /* holdings that wait, and that a smaller one may pass */
@@ -37,17 +38,6 @@ static const struct gpu_holding *ends_pop(struct ends *ends)
     }
     ends->items[at] = last;
     return first;
-}
-
-static int by_type_and_start(const void *left, const void *right)
-{
-    const struct gpu_holding *a = *(struct gpu_holding *const *)left,
-                             *b = *(struct gpu_holding *const *)right;
-    if (a->type != b->type)
-        return a->type - b->type;
-    if (a->from_s != b->from_s)
-        return a->from_s < b->from_s ? -1 : 1;
-    return a->begun != b->begun ? b->begun - a->begun : (a > b) - (a < b);
 }
 
 /* The holdings of one type, as time passes. Those from `head` to `arrived` wait for room. */
@@ -104,16 +94,31 @@ static void fit_line(struct line *line)
     }
 }
 
+/* Those that take any time, by type and start. Of equals, those that have begun come first. */
+static struct gpu_holding **line_up(const struct holdings *holdings, size_t *count)
+{
+    struct gpu_holding *items = holdings->items;
+    struct sort_item *sorted = MEM_NEW(struct sort_item, holdings->count);
+    for (int begun = 1; begun >= 0; begun--)
+        for (size_t i = 0; i < holdings->count; i++)
+            if (items[i].begun == begun && items[i].to_s > items[i].from_s)
+                sorted[(*count)++] = (struct sort_item){sort_key_of(items[i].from_s), i};
+    sort_items(sorted, *count);
+    for (size_t i = 0; i < *count; i++)
+        sorted[i].key = (uint64_t)items[sorted[i].index].type;
+    sort_items(sorted, *count);
+    struct gpu_holding **order = MEM_NEW(struct gpu_holding *, *count);
+    for (size_t i = 0; i < *count; i++)
+        order[i] = &items[sorted[i].index];
+    free(sorted);
+    return order;
+}
+
 void holdings_fit(struct holdings *holdings, const int *capacity)
 {
-    struct gpu_holding **order = MEM_NEW(struct gpu_holding *, holdings->count);
-    const struct gpu_holding **ends = MEM_NEW(const struct gpu_holding *, holdings->count);
     size_t count = 0;
-    for (size_t i = 0; i < holdings->count; i++)
-        if (holdings->items[i].to_s > holdings->items[i].from_s)
-            order[count++] = &holdings->items[i];
-    if (count)
-        qsort(order, count, sizeof(struct gpu_holding *), by_type_and_start);
+    struct gpu_holding **order = line_up(holdings, &count);
+    const struct gpu_holding **ends = MEM_NEW(const struct gpu_holding *, count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && order[end]->type == order[first]->type)
             end++;
@@ -138,54 +143,52 @@ struct reach {
 /* Holdings on one axis, which has the moments of each type after those of the one before. */
 struct plan_mixture {
     const struct holdings *old, *fresh;
-    struct reach *old_reach, *fresh_reach;
-    struct moment *moments;
+    struct reach *old_reach, *fresh_reach; /* in one allocation */
+    int *types;                            /* of the moments */
     size_t moment_count;
     int *excesses; /* how many moments before each are over capacity */
 };
 
-static int by_type_and_time(const void *left, const void *right)
-{
-    const struct moment *a = left, *b = right;
-    return a->type != b->type ? a->type - b->type
-                              : (a->time_s > b->time_s) - (a->time_s < b->time_s);
-}
-
-static void list_moments(struct plan_mixture *mixture)
+/* Each holding has two moments in the list, and the old ones come first. */
+static struct moment *list_moments(const struct plan_mixture *mixture)
 {
     const struct holdings *both[] = {mixture->old, mixture->fresh};
     struct moment *moments = MEM_NEW(struct moment, 2 * (both[0]->count + both[1]->count));
-    size_t count = 0;
+    struct moment *next = moments;
     for (size_t side = 0; side < COUNT_OF(both); side++)
         for (size_t i = 0; i < both[side]->count; i++) {
             const struct gpu_holding *holding = &both[side]->items[i];
-            moments[count++] = (struct moment){holding->from_s, holding->type};
-            moments[count++] = (struct moment){holding->to_s, holding->type};
+            *next++ = (struct moment){holding->from_s, holding->type};
+            *next++ = (struct moment){fmax(holding->to_s, holding->from_s), holding->type};
         }
-    qsort(moments, count, sizeof *moments, by_type_and_time);
+    return moments;
+}
+
+static void lay_out_axis(struct plan_mixture *mixture)
+{
+    size_t count = 2 * (mixture->old->count + mixture->fresh->count);
+    struct moment *moments = list_moments(mixture);
+    struct sort_item *sorted = MEM_NEW(struct sort_item, count);
     for (size_t i = 0; i < count; i++)
-        if (!i || by_type_and_time(&moments[i], &moments[mixture->moment_count - 1]))
-            moments[mixture->moment_count++] = moments[i];
-    mixture->moments = moments;
-}
-
-static unsigned place_of(const struct plan_mixture *mixture, int type, double time_s)
-{
-    const struct moment *found = bsearch(&(struct moment){time_s, type}, mixture->moments,
-                                         mixture->moment_count, sizeof *found, by_type_and_time);
-    return (unsigned)(found - mixture->moments);
-}
-
-static struct reach *reaches_of(const struct plan_mixture *mixture, const struct holdings *holdings)
-{
-    struct reach *reaches = MEM_NEW(struct reach, holdings->count);
-    for (size_t i = 0; i < holdings->count; i++) {
-        const struct gpu_holding *holding = &holdings->items[i];
-        reaches[i] =
-            (struct reach){place_of(mixture, holding->type, holding->from_s),
-                           place_of(mixture, holding->type, fmax(holding->to_s, holding->from_s))};
+        sorted[i] = (struct sort_item){sort_key_of(moments[i].time_s), i};
+    sort_items(sorted, count);
+    for (size_t i = 0; i < count; i++)
+        sorted[i].key = (uint64_t)moments[sorted[i].index].type;
+    sort_items(sorted, count);
+    mixture->types = MEM_NEW(int, count);
+    mixture->old_reach = MEM_NEW(struct reach, count / 2);
+    mixture->fresh_reach = mixture->old_reach + mixture->old->count;
+    struct moment last = {.type = -1};
+    for (size_t i = 0; i < count; i++) {
+        struct moment moment = moments[sorted[i].index];
+        if (moment.type != last.type || moment.time_s != last.time_s)
+            mixture->types[mixture->moment_count++] = moment.type;
+        struct reach *reach = &mixture->old_reach[sorted[i].index / 2];
+        *(sorted[i].index % 2 ? &reach->to : &reach->from) = (unsigned)mixture->moment_count - 1;
+        last = moment;
     }
-    return reaches;
+    free(sorted);
+    free(moments);
 }
 
 static void add_changes(int *changes, const struct holdings *holdings, const struct reach *reaches,
@@ -205,8 +208,7 @@ static void find_excesses(struct plan_mixture *mixture, const int *capacity, con
     add_changes(changes, mixture->fresh, mixture->fresh_reach, renewed, true);
     for (size_t i = 0; i < mixture->moment_count; i++) {
         used += changes[i];
-        mixture->excesses[i + 1] =
-            mixture->excesses[i] + (used > capacity[mixture->moments[i].type]);
+        mixture->excesses[i + 1] = mixture->excesses[i] + (used > capacity[mixture->types[i]]);
     }
     free(changes);
 }
@@ -250,9 +252,7 @@ void holdings_reconcile(const struct holdings *old, const struct holdings *fresh
     if (!old->count)
         return;
     struct plan_mixture mixture = {.old = old, .fresh = fresh};
-    list_moments(&mixture);
-    mixture.old_reach = reaches_of(&mixture, old);
-    mixture.fresh_reach = reaches_of(&mixture, fresh);
+    lay_out_axis(&mixture);
     mixture.excesses = MEM_NEW(int, mixture.moment_count + 1);
     bool unsettled = true;
     for (int round = 0; round < MOST_ROUNDS && unsettled; round++) {
@@ -264,8 +264,7 @@ void holdings_reconcile(const struct holdings *old, const struct holdings *fresh
     unsettled = unsettled || mixture.excesses[mixture.moment_count] > 0;
     for (size_t i = 0; unsettled && i < old->count; i++)
         renewed[old->items[i].job] = true;
-    free(mixture.moments);
+    free(mixture.types);
     free(mixture.old_reach);
-    free(mixture.fresh_reach);
     free(mixture.excesses);
 }

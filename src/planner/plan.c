@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "andreas/base/mem.h"
+#include "job_ids.h"
 #include "policies.h"
 
 static const char *const policy_names[POLICY_COUNT] = {
@@ -53,21 +54,45 @@ void plan_outlook_finish(struct plan_outlook *outlook, const struct snapshot_job
 
 void policy_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
 {
-    *out = (struct plan){
-        .jobs = MEM_NEW(struct plan_job, snap->job_count),
-        .job_count = snap->job_count,
-        .replan_s = INFINITY,
-    };
+    out->jobs = MEM_NEW(struct plan_job, snap->job_count);
+    out->job_count = snap->job_count;
+    out->replan_s = INFINITY;
     (request->policy == POLICY_HORIZON ? horizon_plan : paper_plan)(snap, request, out);
+}
+
+static void forget_workings(struct plan *plan)
+{
+    horizon_free(plan->horizon);
+    teams_free_draft(plan->draft);
+    plan->horizon = NULL;
+    plan->draft = NULL;
 }
 
 void plan_build(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
 {
+    *out = (struct plan){.ids = job_ids_of(snap)};
     (teams_matter(snap) ? teams_plan : policy_plan)(snap, request, out);
+    for (size_t j = 0; request->detail == PLAN_WHOLE && j < out->job_count; j++)
+        plan_weigh_alternative(out, j);
+    if (request->detail != PLAN_ON_DEMAND)
+        forget_workings(out);
+}
+
+void plan_price(const struct plan *plan, size_t job)
+{
+    if (plan->horizon)
+        horizon_price(plan->horizon, job, &plan->jobs[job]);
+}
+
+void plan_weigh_alternative(const struct plan *plan, size_t job)
+{
+    if (plan->horizon)
+        horizon_weigh_alternative(plan->horizon, job, &plan->jobs[job]);
 }
 
 void plan_clear_jobs(struct plan *plan)
 {
+    forget_workings(plan);
     for (size_t j = 0; j < plan->job_count; j++)
         free(plan->jobs[j].nodes);
     free(plan->jobs);
@@ -78,6 +103,7 @@ void plan_clear_jobs(struct plan *plan)
 void plan_clear(struct plan *plan)
 {
     plan_clear_jobs(plan);
+    free(plan->ids);
     free(plan->warm_start);
     free(plan->shares);
     free(plan->team_memory);

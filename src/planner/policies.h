@@ -8,7 +8,14 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
 /* fifo, edf, priority, greedy and rg. */
 void paper_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
 
-/* The request's policy alone, into a plan that it sets up. */
+/* For plan_price() and plan_weigh_alternative(). */
+void horizon_price(struct horizon *horizon, size_t job, struct plan_job *out);
+void horizon_weigh_alternative(struct horizon *horizon, size_t job, struct plan_job *out);
+/* Either takes NULL. */
+void horizon_free(struct horizon *horizon);
+void teams_free_draft(struct draft *draft);
+
+/* The request's policy alone, into a plan that has only its ids. */
 void policy_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
 /* The same under the first tier, which is needed only if teams, priorities or reservations are. */
 void teams_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out);

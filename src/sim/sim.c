@@ -478,8 +478,7 @@ static void decide(struct sim *sim)
     struct plan previous = sim->plan;
     struct rng rng = {options->seed ^ (sim->result->plans++ << 32)};
     struct plan_request request = {
-        options->policy,         sim->now_s,         rng_next(&rng), 0, &previous,
-        .no_alternatives = true, .no_outlooks = true};
+        options->policy, sim->now_s, rng_next(&rng), 0, &previous, .detail = PLAN_DECISIONS};
     plan_build(&snap, &request, &sim->plan);
     plan_clear(&previous);
 

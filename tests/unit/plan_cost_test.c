@@ -1,7 +1,8 @@
 /* The search sums costs in its own way, for speed. Without its bias, it must agree with
  * cost_of_run() on every plan that it finds and books. */
 #include "../../src/planner/horizon/booking.h"
-#include "../../src/planner/horizon/explain.h"
+#include "../../src/planner/horizon/job_search.h"
+#include "../../src/planner/horizon/outlook.h"
 #include "../../src/planner/horizon/schedule_setup.h"
 #include "andreas/base/mem.h"
 #include "support/check.h"
@@ -95,7 +96,7 @@ static void check_job(struct schedule *schedule, struct job_search *search,
     double found = job_search_find(search, job, JOB_SEARCH_BEST, NULL, &plan);
     if (!plan.count)
         return;
-    struct cost cost = explain_cost(schedule, job, &plan, COST_MARGINAL);
+    struct cost cost = outlook_cost(schedule, job, &plan, COST_MARGINAL);
     double booked = schedule_book(schedule, job, &plan), priced = cost_total(&cost);
     if (!(fabs(found - priced) < 1e-7 && fabs(booked - priced) < 1e-7))
         fail_msg("seed %d: found at %.9g, booked at %.9g, priced at %.9g", (int)seed, found, booked,

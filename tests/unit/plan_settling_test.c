@@ -109,7 +109,7 @@ static uint64_t play(uint64_t seed, bool terse)
     uint64_t digest = 0;
     world_clear(w);
     world_init(w);
-    w->request.no_alternatives = w->request.no_outlooks = terse;
+    w->request.detail = terse ? PLAN_DECISIONS : PLAN_WHOLE;
     world_price(w, 6 * HOUR, 0.1);
     for (int n = 0; n < NODES; n++)
         world_node(w, n % 2, 4);

@@ -105,8 +105,11 @@ struct plan_share {
     int least_waiting; /* by the smallest of those that no cap or reservation holds back, or 0 */
 };
 
+struct job_ids;
+struct job_memory;
 struct warm_start;
-struct team_memory;
+struct horizon;
+struct draft;
 
 struct plan {
     struct plan_job *jobs; /* in the snapshot's order */
@@ -115,9 +118,25 @@ struct plan {
     size_t steps;
     bool searched; /* false if `horizon` saw no news, and kept to the previous plan */
     bool out_of_steps;
-    struct warm_start *warm_start; /* what the next plan warm-starts from */
-    struct plan_share *shares;     /* [team][type] */
-    struct team_memory *team_memory;
+    struct plan_share *shares; /* [team][type] */
+
+    /* What the next plan starts from */
+    struct job_ids *ids;
+    struct warm_start *warm_start;
+    struct job_memory *team_memory;
+
+    /* What details are worked out from; either may be NULL */
+    struct horizon *horizon;
+    struct draft *draft;
+};
+
+/* Less saves time, and changes no decision. */
+enum plan_detail {
+    PLAN_WHOLE,
+    /* A job's chosen.cost awaits plan_price(), and its alternative and later deadline
+     * plan_weigh_alternative(). The snapshot must stay as it is until plan_clear_jobs(). */
+    PLAN_ON_DEMAND,
+    PLAN_DECISIONS, /* of `chosen`, only the config need be set, and there is no alternative */
 };
 
 struct plan_request {
@@ -126,12 +145,14 @@ struct plan_request {
     uint64_t seed;
     size_t max_steps;            /* 0 for the policy's default */
     const struct plan *previous; /* or NULL; its snapshot may be gone, and nodes may have changed */
-    bool no_alternatives;        /* saves time, and changes no decision */
-    bool no_outlooks;            /* the same; of `chosen`, only the config need then be set */
+    enum plan_detail detail;
 };
 
 /* No node, CPU, memory or quota is over-committed by the starts in *out, given its stops. */
 void plan_build(const struct snapshot *snap, const struct plan_request *request, struct plan *out);
+/* Each fills in plan->jobs[job], unless that has been done. The second includes the first. */
+void plan_price(const struct plan *plan, size_t job);
+void plan_weigh_alternative(const struct plan *plan, size_t job);
 /* What is left still serves as the next request's `previous`. */
 void plan_clear_jobs(struct plan *plan);
 void plan_clear(struct plan *plan);

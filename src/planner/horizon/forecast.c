@@ -11,6 +11,7 @@
 
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
+#include "job_plan.h"
 
 /* Below this chance of being on time, a job is worth a stop. */
 #define PRESSED_CHANCE 0.9
@@ -91,6 +92,7 @@ static double finish_by_s(const double *starts_s, size_t count, struct duration 
 static void restate(const struct schedule *schedule, const struct schedule_job *job,
                     const double *starts_s, size_t count, struct plan_outlook *outlook)
 {
+    schedule->jobs[job - schedule->jobs].forecast_moved = true;
     struct duration work = work_of(job);
     struct cost timing = {0};
     double mean_s = 0, now_s = schedule->now_s;
@@ -278,6 +280,8 @@ static void stop_for(struct forecaster *forecast, size_t j, struct timed_job *lo
     const struct snapshot_config *config = first_config(job);
     struct plan_outlook *outlook = &forecast->plan->jobs[j].chosen;
     double run_s = duration_mean_s(work_of(job)), loss = 0, start_s = 0;
+    double lateness = job->forecast_moved ? outlook->cost.lateness
+                                          : job_plan_timing(schedule, job, &job->plan).lateness;
     int wanted = snapshot_pod_count(config);
     for (size_t n = 0; n < schedule->snap->node_count; n++) {
         forecast->idle[n] = schedule->nodes[n].idle_gpus;
@@ -293,7 +297,7 @@ static void stop_for(struct forecaster *forecast, size_t j, struct timed_job *lo
             locked[i].start_s + schedule->snap->stop_delay_s + schedule->snap->start_delay_s;
         double pause_s = run_s + victim->input->spec.restart_s + victim->input->status.lost_s;
         double its_loss = cost_of_time(victim, pause_s) - cost_of_time(victim, 0);
-        if (loss + its_loss >= outlook->cost.lateness - cost_of_time(job, free_s))
+        if (loss + its_loss >= lateness - cost_of_time(job, free_s))
             continue;
         for (struct node_cursor at = assignment_cursor(victim, &victim->current);
              node_cursor_next(&at);) {
@@ -342,4 +346,15 @@ void forecast_correct(const struct schedule *schedule, const bool *queued, struc
     correct_for_locks(&forecast, queued);
     free(forecast.endings);
     free(forecast.idle);
+}
+
+void forecast_price(const struct schedule_job *job, struct cost as_booked,
+                    struct plan_outlook *outlook)
+{
+    if (job->forecast_moved) {
+        as_booked.lateness = outlook->cost.lateness;
+        as_booked.late_s = outlook->cost.late_s;
+        as_booked.delay = outlook->cost.delay;
+    }
+    outlook->cost = as_booked;
 }

@@ -7,3 +7,7 @@
 
 /* `queued` says of each job whether it has a plan, and waits for room. */
 void forecast_correct(const struct schedule *schedule, const bool *queued, struct plan *plan);
+
+/* Gives the outlook its cost. Where the forecast has moved, it has priced the job's time itself. */
+void forecast_price(const struct schedule_job *job, struct cost as_booked,
+                    struct plan_outlook *outlook);

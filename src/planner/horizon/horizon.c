@@ -9,14 +9,19 @@
  * 4. starts every job whose wait saves too little. */
 #include <stdlib.h>
 
+#include "../job_ids.h"
 #include "../policies.h"
 #include "../snapshot_digest.h"
+#include "alternative.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/sort.h"
 #include "booking.h"
 #include "crowding.h"
 #include "explain.h"
+#include "forecast.h"
 #include "improve.h"
 #include "job_plan.h"
+#include "outlook.h"
 #include "queue_order.h"
 #include "rent.h"
 #include "schedule_setup.h"
@@ -33,6 +38,7 @@ enum {
     BACKLOG_HEAD = 16,
     BACKLOG_REFRESH = 16,
     MOST_STARTING_PASSES = 3,
+    THOROUGH_STEPS = 1000000, /* after which reasons and alternatives are looked for in haste */
 };
 
 enum stage {
@@ -54,21 +60,29 @@ struct turn {
 struct horizon {
     struct schedule schedule;
     struct job_search *search;
-    struct turn *turns;
+    struct turn *turns;      /* by job */
+    struct sort_item *order; /* in which they are taken */
     size_t count;
     bool calm; /* nothing has happened that the last plan did not foresee */
 };
 
-static int compare_turns(const void *left, const void *right)
+/* By stage, then by time, then by id. */
+static void order_turns(struct horizon *horizon, const struct job_ids *ids)
 {
-    const struct turn *a = left, *b = right;
-    if (a->stage != b->stage)
-        return a->stage < b->stage ? -1 : 1;
-    if (a->time_s != b->time_s)
-        return a->time_s < b->time_s ? -1 : 1;
-    return a->job->input->spec.id < b->job->input->spec.id
-               ? -1
-               : a->job->input->spec.id > b->job->input->spec.id;
+    struct sort_item *order = horizon->order;
+    for (size_t rank = 0; rank < horizon->count; rank++) {
+        size_t j = job_ids_by_rank(ids, rank);
+        order[rank] = (struct sort_item){sort_key_of(horizon->turns[j].time_s), j};
+    }
+    sort_items(order, horizon->count);
+    for (size_t i = 0; i < horizon->count; i++)
+        order[i].key = horizon->turns[order[i].index].stage;
+    sort_items(order, horizon->count);
+}
+
+static struct turn *turn_at(const struct horizon *horizon, size_t place)
+{
+    return &horizon->turns[horizon->order[place].index];
 }
 
 /* Whether the recalled plan starts from where the job truly is. A running job leaves only if the
@@ -206,7 +220,7 @@ static void book_turn(struct horizon *horizon, struct turn *turn)
     schedule_book(schedule, job, &plan);
 }
 
-static void book_all(struct horizon *horizon)
+static void book_all(struct horizon *horizon, const struct job_ids *ids)
 {
     struct schedule *schedule = &horizon->schedule;
     if (!horizon->calm && schedule->vague)
@@ -221,8 +235,9 @@ static void book_all(struct horizon *horizon)
         book_running(schedule, turn);
         take_turn(schedule, turn);
     }
-    qsort(horizon->turns, horizon->count, sizeof *horizon->turns, compare_turns);
-    for (struct turn *turn = horizon->turns; turn < horizon->turns + horizon->count; turn++) {
+    order_turns(horizon, ids);
+    for (size_t i = 0; i < horizon->count; i++) {
+        struct turn *turn = turn_at(horizon, i);
         book_turn(horizon, turn);
         settling_review(turn->job, &turn->job->plan, &turn->recalled);
     }
@@ -249,7 +264,7 @@ static bool choose_again(struct horizon *horizon)
     size_t backlog = 0;
     size_t first = horizon->count > FEW_JOBS ? rng_below(&schedule->rng, horizon->count) : 0;
     for (size_t j = 0; j < horizon->count; j++) {
-        const struct turn *turn = &horizon->turns[(first + j) % horizon->count];
+        const struct turn *turn = turn_at(horizon, (first + j) % horizon->count);
         const struct job_plan *plan = &turn->job->plan;
         if (turn->stage == STAGE_RECALLED && !turn->job->settled &&
             !rests_in_backlog(schedule, turn->job, &backlog) &&
@@ -274,7 +289,7 @@ static bool start_needless_waiters(struct horizon *horizon)
     bool any = false;
     struct schedule *schedule = &horizon->schedule;
     for (size_t j = 0; j < horizon->count; j++) {
-        struct schedule_job *job = horizon->turns[j].job;
+        struct schedule_job *job = turn_at(horizon, j)->job;
         struct job_plan later = job->plan, now;
         if (!later.count || job_plan_starts_now(&later) || settling_keeps_waiting(job))
             continue;
@@ -287,10 +302,10 @@ static bool start_needless_waiters(struct horizon *horizon)
         if (now.count && !starts) {
             /* A share of a node says nothing of the rent that a start adds. */
             bool rents = job_plan_rents(&now) || job_plan_rents(&later);
-            struct cost cost_now = rents ? explain_cost(schedule, job, &now, COST_MARGINAL)
-                                         : explain_outlook(schedule, job, &now).cost;
-            struct cost cost_later = rents ? explain_cost(schedule, job, &later, COST_MARGINAL)
-                                           : explain_outlook(schedule, job, &later).cost;
+            struct cost cost_now = rents ? outlook_cost(schedule, job, &now, COST_MARGINAL)
+                                         : outlook_of(schedule, job, &now).cost;
+            struct cost cost_later = rents ? outlook_cost(schedule, job, &later, COST_MARGINAL)
+                                           : outlook_of(schedule, job, &later).cost;
             cost_now.rent += rent_risk(schedule, job, &now);
             cost_later.rent += rent_risk(schedule, job, &later);
             starts = cost_total(&cost_now) - cost_total(&cost_later) <= schedule->snap->min_saving;
@@ -302,33 +317,77 @@ static bool start_needless_waiters(struct horizon *horizon)
     return any;
 }
 
+static void improve(struct horizon *horizon, size_t max_steps, struct plan *out)
+{
+    out->out_of_steps = !choose_again(horizon);
+    out->out_of_steps |= !improve_together(&horizon->schedule, horizon->search, max_steps);
+    for (int pass = 0; pass < MOST_STARTING_PASSES && start_needless_waiters(horizon);)
+        pass++;
+}
+
 void horizon_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
 {
-    const struct warm_start *warm = request->previous ? request->previous->warm_start : NULL;
-    struct horizon horizon = {.turns = MEM_NEW(struct turn, snap->job_count),
-                              .count = snap->job_count};
-    struct schedule *schedule = &horizon.schedule;
-    struct arrival_rate arrivals = warm_start_arrivals(warm, snap, request->now_s);
+    const struct plan *previous = request->previous;
+    struct last_plan last = {previous ? previous->warm_start : NULL,
+                             job_ids_match(out->ids, previous ? previous->ids : NULL)};
+    struct horizon *horizon = out->horizon = MEM_NEW(struct horizon, 1);
+    struct schedule *schedule = &horizon->schedule;
+    horizon->count = snap->job_count;
+    horizon->turns = MEM_NEW(struct turn, snap->job_count);
+    horizon->order = MEM_NEW(struct sort_item, snap->job_count);
+    struct arrival_rate arrivals = warm_start_arrivals(&last, snap, request->now_s);
     schedule_init(schedule, snap, request->now_s, request->seed, arrivals);
     crowding_init(schedule, arrivals);
     search_bias_init(schedule);
-    horizon.search = job_search_new(schedule);
+    horizon->search = job_search_new(schedule);
     struct snapshot_digest digest = snapshot_digest(snap, request->now_s);
-    warm_start_recall(warm, &digest, schedule);
-    horizon.calm = warm_start_still_holds(warm, snap, digest.whole, request->now_s);
-    book_all(&horizon);
-    out->searched = !horizon.calm || warm_start_has_drifted(warm, schedule);
-    if (out->searched) {
-        out->out_of_steps = !choose_again(&horizon);
-        out->out_of_steps |= !improve_together(schedule, horizon.search, request->max_steps);
-        for (int pass = 0; pass < MOST_STARTING_PASSES && start_needless_waiters(&horizon);)
-            pass++;
-    }
-    free(horizon.turns);
+    warm_start_recall(&last, &digest, schedule);
+    horizon->calm = warm_start_still_holds(&last, snap, digest.whole, request->now_s);
+    book_all(horizon, out->ids);
+    out->searched = !horizon->calm || warm_start_has_drifted(&last, schedule);
+    if (out->searched)
+        improve(horizon, request->max_steps, out);
+    free(horizon->turns);
+    free(horizon->order);
     out->steps = schedule->steps;
-    explain_plan(schedule, horizon.search, request, out);
-    out->warm_start = warm_start_save(warm, schedule, &digest, out->replan_s);
+    job_search_hurry_after(horizon->search, THOROUGH_STEPS);
+    explain_plan(schedule, horizon->search, request, out);
+    out->warm_start = warm_start_save(&last, schedule, &digest, out->replan_s);
     free(digest.jobs);
-    job_search_free(horizon.search);
-    schedule_clear(schedule);
+    free(last.indices);
+}
+
+static void add_details(struct horizon *horizon, struct schedule_job *job, bool weighs,
+                        struct plan_job *out)
+{
+    struct schedule *schedule = &horizon->schedule;
+    if (weighs ? job->weighed : job->priced)
+        return;
+    schedule_lift(schedule, job);
+    if (!job->priced && out->chosen.known)
+        forecast_price(job, outlook_cost(schedule, job, &job->plan, COST_SHARE), &out->chosen);
+    if (weighs)
+        alternative_weigh(schedule, horizon->search, job, out);
+    schedule_put_back(schedule, job);
+    job->priced = true;
+    job->weighed = weighs;
+}
+
+void horizon_price(struct horizon *horizon, size_t job, struct plan_job *out)
+{
+    add_details(horizon, &horizon->schedule.jobs[job], false, out);
+}
+
+void horizon_weigh_alternative(struct horizon *horizon, size_t job, struct plan_job *out)
+{
+    add_details(horizon, &horizon->schedule.jobs[job], true, out);
+}
+
+void horizon_free(struct horizon *horizon)
+{
+    if (!horizon)
+        return;
+    job_search_free(horizon->search);
+    schedule_clear(&horizon->schedule);
+    free(horizon);
 }

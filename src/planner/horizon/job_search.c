@@ -42,6 +42,7 @@ struct quota_answer {
 };
 
 struct job_search {
+    size_t hurry_steps;
     struct quota_answer answers[KEPT_ANSWERS];
     size_t answer_count;
     struct schedule *schedule;
@@ -60,7 +61,7 @@ struct job_search *job_search_new(struct schedule *schedule)
 {
     struct job_search *search = mem_resize(NULL, 1, sizeof *search);
     search->schedule = schedule;
-    search->most_configs = SIZE_MAX;
+    search->most_configs = search->hurry_steps = SIZE_MAX;
     return search;
 }
 
@@ -69,9 +70,9 @@ void job_search_free(struct job_search *search)
     free(search);
 }
 
-void job_search_hurry(struct job_search *search)
+void job_search_hurry_after(struct job_search *search, size_t steps)
 {
-    search->most_configs = HURRIED_CONFIGS;
+    search->hurry_steps = search->schedule->steps + steps;
 }
 
 bool job_search_prefers(const struct schedule_job *job, const struct job_plan *plan, double cost,
@@ -528,6 +529,8 @@ double job_search_find(struct job_search *search, struct schedule_job *job,
                        struct job_plan *out)
 {
     const struct snapshot_job *input = job->input;
+    if (search->schedule->steps > search->hurry_steps)
+        search->most_configs = HURRIED_CONFIGS;
     search->job = job;
     search->mode = mode;
     search->best = (struct job_plan){0};
@@ -547,4 +550,12 @@ double job_search_find(struct job_search *search, struct schedule_job *job,
         try_pairs(search);
     *out = search->best;
     return search->best_cost;
+}
+
+struct job_plan job_search_start_now(struct job_search *search, struct schedule_job *job)
+{
+    struct job_plan now = {0};
+    if (job->input->status.nodes || job_search_may_start(search->schedule, job))
+        job_search_find(search, job, JOB_SEARCH_NOW, NULL, &now);
+    return now;
 }

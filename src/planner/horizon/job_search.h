@@ -15,8 +15,9 @@ struct job_search;
 struct job_search *job_search_new(struct schedule *schedule);
 void job_search_free(struct job_search *search);
 
-/* From now on JOB_SEARCH_OTHER, once it has a plan, tries only the likeliest configurations. */
-void job_search_hurry(struct job_search *search);
+/* After so many more, JOB_SEARCH_OTHER tries only the likeliest configurations once it has a plan.
+ */
+void job_search_hurry_after(struct job_search *search, size_t steps);
 
 /* The job must not be booked. Returns what the plan would add to the objective, or INFINITY if
  * there is none. hints may be NULL. */
@@ -30,3 +31,6 @@ bool job_search_may_start(const struct schedule *schedule, const struct schedule
 /* Whether a plan that costs `cost` suits the job better than one that costs `other_cost`. */
 bool job_search_prefers(const struct schedule_job *job, const struct job_plan *plan, double cost,
                         const struct job_plan *other, double other_cost);
+
+/* Its best plan that starts now and disturbs no other; empty if there is none. */
+struct job_plan job_search_start_now(struct job_search *search, struct schedule_job *job);

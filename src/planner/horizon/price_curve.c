@@ -192,3 +192,11 @@ double price_curve_cheapest_start(const struct price_curve *prices, double first
     try_steps(&search, from_s, to_s, length_s, 1);
     return search.best_s;
 }
+
+double price_curve_next_change_s(const struct price_curve *prices, double after_s)
+{
+    for (size_t i = price_curve_step_at(prices, after_s) + 1; i < prices->count; i++)
+        if (prices->steps[i].price_changes)
+            return prices->steps[i].from_s;
+    return INFINITY;
+}

@@ -90,3 +90,6 @@ double price_curve_sharing(const struct price_curve *prices, double from_s, doub
  * earliest among equals. */
 double price_curve_cheapest_start(const struct price_curve *prices, double first_s, double last_s,
                                   double length_s);
+
+/* INFINITY if the price never changes after that. */
+double price_curve_next_change_s(const struct price_curve *prices, double after_s);

@@ -98,9 +98,10 @@ struct schedule_job {
     bool one_sigma;
     bool due_to_leave;              /* the last plan had it stop by now */
     bool settled;                   /* see settling.h */
+    bool forecast_moved;            /* see forecast.h */
+    bool priced, weighed;           /* by plan_price() and plan_weigh_alternative() */
     enum plan_reason reason;        /* in the last plan, until this one is explained */
     double settled_until_s;         /* absolute */
-    struct run_span rival;          /* its best rejected choice, if that has nodes */
     struct node_assignment current; /* if it runs */
     struct job_plan plan;
     double cost; /* that its plan added when it was booked */

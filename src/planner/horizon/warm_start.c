@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../job_ids.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/sort.h"
 #include "andreas/planner/snapshot_members.h"
 #include "candidates.h"
 #include "job_plan.h"
@@ -37,7 +39,6 @@ struct saved_run {
 };
 
 struct saved_job {
-    uint64_t id;
     uint64_t digest;
     double settled_until_s;
     double blocked_since_s;
@@ -46,17 +47,6 @@ struct saved_job {
     uint8_t reason;
     int run_count;
     struct saved_run runs[2];
-    struct saved_run rival; /* if it has pods */
-};
-
-struct saved_node {
-    uint64_t key;
-    int index; /* a first guess */
-};
-
-struct saved_id {
-    uint64_t id;
-    size_t job;
 };
 
 struct warm_start {
@@ -65,39 +55,19 @@ struct warm_start {
     double replan_s;
     struct arrival_history history;
     size_t job_count;
-    struct saved_job jobs[]; /* in the snapshot's order; saved_ids() and saved_nodes() follow */
+    struct saved_job jobs[]; /* in the snapshot's order; saved_nodes() follow */
 };
 
-/* In order. */
-static struct saved_id *saved_ids(const struct warm_start *warm)
+/* Each has a node's key, and its index as a first guess. */
+static struct sort_item *saved_nodes(const struct warm_start *warm)
 {
-    return (struct saved_id *)(warm->jobs + warm->job_count);
+    return (struct sort_item *)(warm->jobs + warm->job_count);
 }
 
-static struct saved_node *saved_nodes(const struct warm_start *warm)
+static const struct saved_job *find_job(const struct last_plan *last, size_t job)
 {
-    return (struct saved_node *)(saved_ids(warm) + warm->job_count);
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
-/* Jobs mostly keep their order, so *next is tried first. It starts from 0. */
-static const struct saved_job *find_job(const struct warm_start *warm, uint64_t id, size_t *next)
-{
-    if (!warm)
-        return NULL;
-    if (*next >= warm->job_count || warm->jobs[*next].id != id) {
-        const struct saved_id *found =
-            bsearch(&id, saved_ids(warm), warm->job_count, sizeof *found, compare_ids);
-        if (!found)
-            return NULL;
-        *next = found->job;
-    }
-    return &warm->jobs[(*next)++];
+    return last->warm && last->indices[job] != JOB_IDS_NONE ? &last->warm->jobs[last->indices[job]]
+                                                            : NULL;
 }
 
 /* Finds a configuration again when the job's list has changed. The type is that of its nodes. */
@@ -136,12 +106,12 @@ static void add_arrival(struct arrival_history *history, const struct snapshot_j
     history->arrivals[at] = arrival;
 }
 
-static struct arrival_history history_with(const struct warm_start *warm,
+static struct arrival_history history_with(const struct last_plan *last,
                                            const struct snapshot *snap)
 {
-    struct arrival_history history = warm ? warm->history : (struct arrival_history){0};
-    for (size_t j = 0, next = 0; j < snap->job_count; j++)
-        if (!find_job(warm, snap->jobs[j].spec.id, &next) && !snap->jobs[j].spec.part)
+    struct arrival_history history = last->warm ? last->warm->history : (struct arrival_history){0};
+    for (size_t j = 0; j < snap->job_count; j++)
+        if (!find_job(last, j) && !snap->jobs[j].spec.part)
             add_arrival(&history, &snap->jobs[j]);
     return history;
 }
@@ -159,10 +129,10 @@ static double lower_quartile_slack_s(const struct arrival_history *history)
     return least_s;
 }
 
-struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const struct snapshot *snap,
+struct arrival_rate warm_start_arrivals(const struct last_plan *last, const struct snapshot *snap,
                                         double now_s)
 {
-    struct arrival_history history = history_with(warm, snap);
+    struct arrival_history history = history_with(last, snap);
     if (history.count < FEWEST_ARRIVALS)
         return (struct arrival_rate){0};
     double count = (double)history.count, run_s = 0;
@@ -178,24 +148,22 @@ struct arrival_rate warm_start_arrivals(const struct warm_start *warm, const str
 struct recall {
     const struct warm_start *warm;
     struct schedule *schedule;
-    struct saved_node *index; /* today's nodes by key; NULL until a guess fails */
+    struct sort_item *index; /* today's nodes by key; NULL until a guess fails */
 };
 
-static int find_node(struct recall *recall, struct saved_node saved)
+static int find_node(struct recall *recall, struct sort_item saved)
 {
-    const struct snapshot *snap = recall->schedule->snap;
-    if ((size_t)saved.index < snap->node_count &&
-        recall->schedule->node_keys[saved.index] == saved.key)
-        return saved.index;
+    size_t count = recall->schedule->snap->node_count;
+    if (saved.index < count && recall->schedule->node_keys[saved.index] == saved.key)
+        return (int)saved.index;
     if (!recall->index) {
-        recall->index = MEM_NEW(struct saved_node, snap->node_count);
-        for (int n = 0; (size_t)n < snap->node_count; n++)
-            recall->index[n] = (struct saved_node){recall->schedule->node_keys[n], n};
-        qsort(recall->index, snap->node_count, sizeof saved, compare_ids);
+        recall->index = MEM_NEW(struct sort_item, count);
+        for (size_t n = 0; n < count; n++)
+            recall->index[n] = (struct sort_item){recall->schedule->node_keys[n], n};
+        sort_items(recall->index, count);
     }
-    const struct saved_node *found =
-        bsearch(&saved.key, recall->index, snap->node_count, sizeof saved, compare_ids);
-    return found ? found->index : -1;
+    const struct sort_item *found = sort_find(recall->index, count, saved.key);
+    return found ? (int)found->index : -1;
 }
 
 static size_t find_config(const struct snapshot_job *input, const struct saved_run *saved, int type)
@@ -274,14 +242,11 @@ static void recall_plan(struct recall *recall, struct schedule_job *job,
         plan->count++;
 }
 
-static void recall_settled(struct recall *recall, struct schedule_job *job,
-                           const struct saved_job *saved)
+static void recall_settled(struct schedule_job *job, const struct saved_job *saved)
 {
     job->settled = true;
     job->settled_until_s = saved->settled_until_s;
     job->reason = saved->reason;
-    if (saved->rival.pods)
-        recall_run(recall, job, &saved->rival, true, &job->rival);
 }
 
 static void mark_left_nodes(struct recall *recall, const bool *remains)
@@ -298,17 +263,18 @@ static void mark_left_nodes(struct recall *recall, const bool *remains)
         }
 }
 
-void warm_start_recall(const struct warm_start *warm, const struct snapshot_digest *digest,
+void warm_start_recall(const struct last_plan *last, const struct snapshot_digest *digest,
                        struct schedule *schedule)
 {
+    const struct warm_start *warm = last->warm;
     struct recall recall = {warm, schedule, NULL};
     bool may_settle = warm && warm->shared_digest == digest->shared && settling_applies(schedule) &&
                       schedule->now_s >= warm->made_s;
     bool *remains = MEM_NEW(bool, warm ? warm->job_count : 0);
-    for (size_t j = 0, next = 0; j < schedule->snap->job_count; j++) {
+    for (size_t j = 0; j < schedule->snap->job_count; j++) {
         struct schedule_job *job = &schedule->jobs[j];
         const struct snapshot_job *input = job->input;
-        const struct saved_job *saved = find_job(warm, input->spec.id, &next);
+        const struct saved_job *saved = find_job(last, j);
         if (saved) {
             remains[saved - warm->jobs] = true;
             job->blocked_since_s = saved->blocked_since_s;
@@ -316,7 +282,7 @@ void warm_start_recall(const struct warm_start *warm, const struct snapshot_dige
             if (may_settle && saved->digest == digest->jobs[j] &&
                 job->plan.count == saved->run_count &&
                 schedule->now_s < saved->settled_until_s - SLIVER_S)
-                recall_settled(&recall, job, saved);
+                recall_settled(job, saved);
         } else if (!input->status.nodes &&
                    (job->eager || job->costs.deadline_s < job->shortest_s)) {
             /* Nothing else would have kept such a job waiting. */
@@ -330,23 +296,24 @@ void warm_start_recall(const struct warm_start *warm, const struct snapshot_dige
 }
 
 /* As after an eviction, or a start that has failed. */
-static bool a_job_has_lost_its_gpus(const struct warm_start *warm, const struct snapshot *snap)
+static bool a_job_has_lost_its_gpus(const struct last_plan *last, const struct snapshot *snap)
 {
-    for (size_t j = 0, next = 0; j < snap->job_count; j++) {
-        const struct saved_job *saved = find_job(warm, snap->jobs[j].spec.id, &next);
+    for (size_t j = 0; j < snap->job_count; j++) {
+        const struct saved_job *saved = find_job(last, j);
         if (saved && !isnan(saved->unbroken_end_s) && !snap->jobs[j].status.nodes)
             return true;
     }
     return false;
 }
 
-bool warm_start_still_holds(const struct warm_start *warm, const struct snapshot *snap,
+bool warm_start_still_holds(const struct last_plan *last, const struct snapshot *snap,
                             uint64_t digest, double now_s)
 {
+    const struct warm_start *warm = last->warm;
     if (!warm || warm->digest != digest)
         return false;
     return now_s == warm->made_s || (now_s > warm->made_s && now_s < warm->replan_s - SLIVER_S &&
-                                     !a_job_has_lost_its_gpus(warm, snap));
+                                     !a_job_has_lost_its_gpus(last, snap));
 }
 
 static double unbroken_end_s(const struct schedule *schedule, const struct schedule_job *job,
@@ -357,13 +324,12 @@ static double unbroken_end_s(const struct schedule *schedule, const struct sched
     return schedule->now_s + plan.runs[0].end_s;
 }
 
-bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule *schedule)
+bool warm_start_has_drifted(const struct last_plan *last, const struct schedule *schedule)
 {
     const struct snapshot *snap = schedule->snap;
-    size_t next = 0;
     for (const struct schedule_job *job = schedule->jobs; job < schedule->jobs + snap->job_count;
          job++) {
-        const struct saved_job *saved = find_job(warm, job->input->spec.id, &next);
+        const struct saved_job *saved = find_job(last, (size_t)(job - schedule->jobs));
         const struct node_assignment *assignment = &job->current;
         if (!saved || !job->input->status.nodes || isnan(saved->unbroken_end_s) ||
             !job->plan.runs[0].assignment.stays)
@@ -378,9 +344,7 @@ bool warm_start_has_drifted(const struct warm_start *warm, const struct schedule
 
 static size_t count_pods(const struct schedule_job *job)
 {
-    int pods = job->rival.assignment.nodes
-                   ? snapshot_pod_count(assignment_config(job, &job->rival.assignment))
-                   : 0;
+    int pods = 0;
     for (int i = 0; i < job->plan.count; i++)
         pods += snapshot_pod_count(assignment_config(job, &job->plan.runs[i].assignment));
     return (size_t)pods;
@@ -395,33 +359,28 @@ static struct saved_run save_run(struct warm_start *warm, const struct schedule 
     struct saved_run saved = {shape_key(config), snapshot_pod_count(config), *pods,
                               schedule->now_s + run->start_s, schedule->now_s + run->end_s};
     for (int pod = 0; pod < saved.pods; pod++)
-        saved_nodes(warm)[(*pods)++] = (struct saved_node){
-            schedule->node_keys[run->assignment.nodes[pod]], run->assignment.nodes[pod]};
+        saved_nodes(warm)[(*pods)++] = (struct sort_item){
+            schedule->node_keys[run->assignment.nodes[pod]], (size_t)run->assignment.nodes[pod]};
     return saved;
 }
 
-struct warm_start *warm_start_save(const struct warm_start *previous,
-                                   const struct schedule *schedule,
+struct warm_start *warm_start_save(const struct last_plan *last, const struct schedule *schedule,
                                    const struct snapshot_digest *digest, double replan_s)
 {
     const struct snapshot *snap = schedule->snap;
     size_t pods = 0;
     for (size_t j = 0; j < snap->job_count; j++)
         pods += count_pods(&schedule->jobs[j]);
-    struct warm_start *warm = mem_array(
-        1, sizeof *warm + snap->job_count * (sizeof *warm->jobs + sizeof(struct saved_id)) +
-               pods * sizeof(struct saved_node));
-    *warm = (struct warm_start){
-        digest->whole,  digest->shared, schedule->now_s, replan_s, history_with(previous, snap),
-        snap->job_count};
+    struct warm_start *warm = mem_array(1, sizeof *warm + snap->job_count * sizeof *warm->jobs +
+                                               pods * sizeof(struct sort_item));
+    *warm = (struct warm_start){digest->whole, digest->shared,           schedule->now_s,
+                                replan_s,      history_with(last, snap), snap->job_count};
     unsigned saved_pods = 0;
-    bool sorted = true;
     for (size_t j = 0; j < snap->job_count; j++) {
         const struct schedule_job *job = &schedule->jobs[j];
         const struct job_plan *plan = &job->plan;
         struct saved_job *saved = &warm->jobs[j];
         *saved = (struct saved_job){
-            .id = job->input->spec.id,
             .digest = digest->jobs[j],
             .settled_until_s = job->settled_until_s,
             .blocked_since_s = job->blocked_since_s,
@@ -433,12 +392,6 @@ struct warm_start *warm_start_save(const struct warm_start *previous,
             .run_count = plan->count};
         for (int i = 0; i < plan->count; i++)
             saved->runs[i] = save_run(warm, schedule, job, &plan->runs[i], &saved_pods);
-        if (job->rival.assignment.nodes)
-            saved->rival = save_run(warm, schedule, job, &job->rival, &saved_pods);
-        saved_ids(warm)[j] = (struct saved_id){saved->id, j};
-        sorted &= !j || saved[-1].id < saved->id;
     }
-    if (!sorted)
-        qsort(saved_ids(warm), snap->job_count, sizeof(struct saved_id), compare_ids);
     return warm;
 }

@@ -5,42 +5,31 @@
 #include <sys/param.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/sort.h"
 #include "andreas/planner/shares.h"
 
 /* A share is never expected to rise sooner than this. */
 #define SOONEST_RISE_S 60
 
-struct account_key {
-    int leaf, priority;
-    bool apart; /* it waits, and may stop no other job */
-    size_t job;
-};
-
-static int compare_keys(const void *left, const void *right)
+/* By leaf, then by falling priority. Jobs that wait and may stop no other are apart. */
+static uint64_t account_key(const struct snapshot *snap, const struct snapshot_job *job, int leaf)
 {
-    const struct account_key *a = left, *b = right;
-    if (a->leaf != b->leaf)
-        return a->leaf - b->leaf;
-    if (a->priority != b->priority)
-        return a->priority > b->priority ? -1 : 1;
-    return a->apart - b->apart;
+    int64_t priority = snap->one_pool ? 0 : job->spec.priority;
+    bool apart = !snap->one_pool && job->spec.never_preempts && !job->status.nodes;
+    return (uint64_t)leaf << 33 | (uint64_t)(INT32_MAX - priority) << 1 | apart;
 }
 
 size_t accounts_assign(struct draft *draft, const struct standing *standing)
 {
     const struct snapshot *snap = &draft->snap;
-    struct account_key *keys = MEM_NEW(struct account_key, snap->job_count);
-    for (size_t j = 0; j < snap->job_count; j++) {
-        const struct snapshot_job *job = &snap->jobs[j];
-        keys[j] = (struct account_key){
-            standing->leaves[j], snap->one_pool ? 0 : job->spec.priority,
-            !snap->one_pool && job->spec.never_preempts && !job->status.nodes, j};
-    }
-    qsort(keys, snap->job_count, sizeof *keys, compare_keys);
+    struct sort_item *keys = MEM_NEW(struct sort_item, snap->job_count);
+    for (size_t j = 0; j < snap->job_count; j++)
+        keys[j] = (struct sort_item){account_key(snap, &snap->jobs[j], standing->leaves[j]), j};
+    sort_items(keys, snap->job_count);
     size_t count = 0;
     for (size_t i = 0; i < snap->job_count; i++) {
-        count += !i || compare_keys(&keys[i - 1], &keys[i]);
-        draft->terms.jobs[keys[i].job].account = (int)count - 1;
+        count += !i || keys[i - 1].key != keys[i].key;
+        draft->terms.jobs[keys[i].index].account = (int)count - 1;
     }
     free(keys);
     return count;

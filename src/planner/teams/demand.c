@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "../job_ids.h"
 #include "andreas/base/mem.h"
 
 /* 19 runs in 20 */
@@ -79,11 +80,10 @@ static bool may_want(const struct draft *draft, const struct snapshot_job *job,
     return !chose_to_wait && job->status.not_before_s <= draft->now_s + draft->snap.stop_delay_s;
 }
 
-static void assess(struct demands *demands, size_t j, const struct team_memory *memory)
+static void assess(struct demands *demands, size_t j)
 {
     const struct snapshot_job *job = &demands->draft->jobs[j];
     struct job_demand *demand = &demands->jobs[j];
-    demand->memory = team_memory_find(memory, job->spec.id);
     if (!job->spec.config_count)
         return;
     struct duration left =
@@ -102,9 +102,10 @@ static void assess(struct demands *demands, size_t j, const struct team_memory *
     }
 }
 
-void demands_init(struct demands *demands, const struct draft *draft,
-                  const struct team_memory *memory)
+void demands_init(struct demands *demands, const struct draft *draft, const struct job_ids *ids,
+                  const struct plan *previous)
 {
+    size_t *before = job_ids_match(ids, previous && previous->team_memory ? previous->ids : NULL);
     const struct snapshot *snap = &draft->snap;
     *demands = (struct demands){.draft = draft,
                                 .jobs = MEM_NEW(struct job_demand, snap->job_count),
@@ -117,8 +118,11 @@ void demands_init(struct demands *demands, const struct draft *draft,
     }
     for (size_t j = 0; j < snap->job_count; j++) {
         demands->most_options = MAX(demands->most_options, snap->jobs[j].spec.config_count);
-        assess(demands, j, memory);
+        if (previous && before[j] != JOB_IDS_NONE)
+            demands->jobs[j].memory = &previous->team_memory[before[j]];
+        assess(demands, j);
     }
+    free(before);
 }
 
 void demands_clear(struct demands *demands)

@@ -28,8 +28,9 @@ struct demands {
     size_t most_options;
 };
 
-void demands_init(struct demands *demands, const struct draft *draft,
-                  const struct team_memory *memory);
+/* `ids` are the draft's, and `previous` may be NULL. */
+void demands_init(struct demands *demands, const struct draft *draft, const struct job_ids *ids,
+                  const struct plan *previous);
 void demands_clear(struct demands *demands);
 
 /* Writes up to most_options, and returns their number. Those that meet the deadline come first,

@@ -17,6 +17,7 @@ struct judge {
     const struct demands *demands;
     const struct standing *standing;
     const struct claim *claims;
+    const struct plan *plan;
     struct capacity capacity;     /* of the draft, as the plan leaves it */
     struct empty_cluster cluster; /* of the true snapshot */
     bool contested;               /* jobs of several accounts have been planned */
@@ -77,6 +78,7 @@ static bool saves_by_waiting(const struct judge *judge, size_t j,
     if (!judge->contested || !had_choice || !outlook->known || spec->prompt ||
         isinf(spec->deadline_s) || outlook->on_time_chance < fmax(spec->confidence, LEAST_CHANCE))
         return false;
+    plan_price(judge->plan, j);
     double now_s = judge->draft->now_s, length_s = outlook->finish_s - outlook->start_s;
     double saved_per_kwh =
         (tariff_cost_per_watt(snap->prices.tariff, now_s, now_s + length_s) -
@@ -142,6 +144,7 @@ static void give_reasons(const struct draft *draft, const struct demands *demand
                           demands,
                           standing,
                           claims,
+                          plan,
                           .cluster.snap = draft->source,
                           .top_priority = MEM_NEW(int, standing->count),
                           .overdrawn = MEM_NEW(bool, snap->type_count)};
@@ -203,8 +206,10 @@ void outcome_write(const struct draft *draft, const struct demands *demands,
         plan->jobs[j].stop = draft->edits[j].stop;
         if (plan->jobs[j].stop == STOP_RESERVATION)
             plan->jobs[j].reservation = draft->edits[j].reservation;
-        if (draft->edits[j].start_s != 0)
-            restore_start(&draft->edits[j], &plan->jobs[j]);
+        if (draft->edits[j].start_s == 0)
+            continue;
+        plan_weigh_alternative(plan, j);
+        restore_start(&draft->edits[j], &plan->jobs[j]);
     }
     give_reasons(draft, demands, standing, claims, plan);
     plan->replan_s = fmin(plan->replan_s, draft->replan_s);

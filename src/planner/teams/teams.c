@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "../job_ids.h"
 #include "../policies.h"
 #include "accounts.h"
 #include "andreas/base/mem.h"
@@ -80,28 +81,30 @@ static void keep_takers_running(struct draft *draft, const struct demands *deman
 
 /* Returns whether a job that it could have taken GPUs back for turned out to want them now. */
 static bool plan_once(const struct snapshot *snap, const struct plan_request *request,
-                      const struct team_memory *memory, bool may_defer, struct plan *out)
+                      const struct plan *previous, bool may_defer, struct plan *out)
 {
-    struct draft draft;
+    struct draft *draft = out->draft = MEM_NEW(struct draft, 1);
     struct demands demands;
     struct standing standing;
     struct claim *claims = MEM_NEW(struct claim, snap->job_count);
-    draft_init(&draft, snap, request->now_s);
-    cap_teams(&draft);
-    reservations_apply(&draft);
-    demands_init(&demands, &draft, memory);
-    standing_init(&standing, &draft, &demands);
-    size_t accounts = accounts_assign(&draft, &standing);
+    draft_init(draft, snap, request->now_s);
+    cap_teams(draft);
+    reservations_apply(draft);
+    demands_init(&demands, draft, out->ids, previous);
+    standing_init(&standing, draft, &demands);
+    size_t accounts = accounts_assign(draft, &standing);
     if (accounts > 1 || others_have_guarantees(&standing)) {
-        claims_settle(&draft, &demands, &standing, may_defer, claims);
-        accounts_limit(&draft, &demands, &standing, claims, accounts);
+        claims_settle(draft, &demands, &standing, may_defer, claims);
+        accounts_limit(draft, &demands, &standing, claims, accounts);
     }
-    keep_takers_running(&draft, &demands);
+    keep_takers_running(draft, &demands);
     struct plan_request with_outlooks = *request;
-    with_outlooks.no_outlooks = false;
-    policy_plan(&draft.snap, &with_outlooks, out);
-    outcome_write(&draft, &demands, &standing, claims, out);
-    out->team_memory = team_memory_save(memory, &draft, out);
+    with_outlooks.detail = PLAN_ON_DEMAND;
+    policy_plan(&draft->snap, &with_outlooks, out);
+    outcome_write(draft, &demands, &standing, claims, out);
+    out->team_memory = MEM_NEW(struct job_memory, snap->job_count);
+    for (size_t j = 0; j < snap->job_count; j++)
+        out->team_memory[j] = job_memory_of(demands.jobs[j].memory, draft, j, &out->jobs[j]);
     if (accounts > 1 && misjudged(&demands, out))
         out->replan_s =
             fmin(out->replan_s, request->now_s + fmax(SECOND_LOOK * snap->min_run_s, 1));
@@ -112,7 +115,6 @@ static bool plan_once(const struct snapshot *snap, const struct plan_request *re
     free(claims);
     standing_clear(&standing);
     demands_clear(&demands);
-    draft_clear(&draft);
     return again;
 }
 
@@ -121,10 +123,18 @@ void teams_plan(const struct snapshot *snap, const struct plan_request *request,
     const struct tariff *tariff = snap->prices.tariff;
     bool may_defer = request->policy == POLICY_HORIZON &&
                      tariff_step_at(tariff, request->now_s) + 1 < tariff->count;
-    if (!plan_once(snap, request, request->previous ? request->previous->team_memory : NULL,
-                   may_defer, out))
+    if (!plan_once(snap, request, request->previous, may_defer, out))
         return;
     struct plan first = *out;
-    plan_once(snap, request, first.team_memory, false, out);
+    plan_clear_jobs(&first);
+    *out = (struct plan){.ids = job_ids_of(snap)};
+    plan_once(snap, request, &first, false, out);
     plan_clear(&first);
+}
+
+void teams_free_draft(struct draft *draft)
+{
+    if (draft)
+        draft_clear(draft);
+    free(draft);
 }
