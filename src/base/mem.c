@@ -7,6 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LEAST_KEPT_BYTES = 256 << 10,
+    MOST_KEPT = 24,
+};
+
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *kept[MOST_KEPT];
+
 static void *checked(void *memory)
 {
     if (!memory) {
@@ -16,8 +24,46 @@ static void *checked(void *memory)
     return memory;
 }
 
+/* One that is within an eighth of the size, or NULL. */
+static void *take_kept(size_t bytes)
+{
+    void *array = NULL;
+    pthread_mutex_lock(&kept_lock);
+    for (size_t i = 0; i < MOST_KEPT && !array; i++) {
+        size_t has = malloc_usable_size(kept[i]);
+        if (has >= bytes - bytes / 8 && has - has / 8 <= bytes) {
+            array = kept[i];
+            kept[i] = NULL;
+        }
+    }
+    pthread_mutex_unlock(&kept_lock);
+    return array;
+}
+
+void mem_recycle(void *array)
+{
+    if (malloc_usable_size(array) >= LEAST_KEPT_BYTES) {
+        static size_t next;
+        pthread_mutex_lock(&kept_lock);
+        for (size_t tries = 0; tries < MOST_KEPT && kept[next]; tries++)
+            next = (next + 1) % MOST_KEPT;
+        void *displaced = kept[next];
+        kept[next] = array;
+        next = (next + 1) % MOST_KEPT;
+        pthread_mutex_unlock(&kept_lock);
+        array = displaced;
+    }
+    free(array);
+}
+
 void *mem_array(size_t count, size_t size)
 {
+    size_t bytes;
+    void *array = !__builtin_mul_overflow(count, size, &bytes) && bytes >= LEAST_KEPT_BYTES
+                      ? take_kept(bytes)
+                      : NULL;
+    if (array)
+        return memset(mem_resize(array, 1, bytes), 0, bytes);
     return checked(calloc(count ? count : 1, size));
 }
 
@@ -60,6 +106,12 @@ void *mem_grow(void *array, size_t count, size_t size)
 void mem_trim(void)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&kept_lock);
+    for (size_t i = 0; i < MOST_KEPT; i++) {
+        free(kept[i]);
+        kept[i] = NULL;
+    }
+    pthread_mutex_unlock(&kept_lock);
     pthread_mutex_lock(&lock);
     malloc_trim(0);
     pthread_mutex_unlock(&lock);

@@ -40,19 +40,19 @@ struct predictor configs_predictor(const struct cycle *cycle, const struct manag
     return predictor;
 }
 
-struct evidence configs_evidence(const struct cycle *cycle, const struct managed_job *managed)
+static struct evidence evidence_of(const struct managed_job *managed,
+                                   const struct predictor *predictor)
 {
     const struct progress *progress = &managed->status.progress;
-    struct predictor predictor = configs_predictor(cycle, managed, 1);
-    const struct run_time_prediction *work = &predictor.work;
+    const struct run_time_prediction *work = &predictor->work;
     if (progress_is_informed(progress))
         return (struct evidence){EVIDENCE_REPORTS, 0};
-    if (predictor_uses_profile(&predictor))
+    if (predictor_uses_profile(predictor))
         return (struct evidence){EVIDENCE_PROFILE, 0};
-    if (predictor.history_leads)
-        return (struct evidence){EVIDENCE_KIND, predictor.history->observations};
+    if (predictor->history_leads)
+        return (struct evidence){EVIDENCE_KIND, predictor->history->observations};
     if (work->basis == RUN_TIME_DECLARED) {
-        struct run_time_job declared = predictor_declared(predictor.annotations);
+        struct run_time_job declared = predictor_declared(predictor->annotations);
         struct duration stated = {declared.declared_s, declared.declared_sigma, 0};
         bool outlasted = progress->worked_s > work->whole.median_s &&
                          progress->worked_s > duration_quantile_s(stated, 0.95);
@@ -64,6 +64,12 @@ struct evidence configs_evidence(const struct cycle *cycle, const struct managed
     if (job_time_limit_s(managed->job))
         return (struct evidence){EVIDENCE_LIMIT, 0};
     return (struct evidence){work->basis == RUN_TIME_CLUSTER ? EVIDENCE_CLUSTER : EVIDENCE_NONE, 0};
+}
+
+struct evidence configs_evidence(const struct cycle *cycle, const struct managed_job *managed)
+{
+    struct predictor predictor = configs_predictor(cycle, managed, 1);
+    return evidence_of(managed, &predictor);
 }
 
 bool configs_may_foresee_limit(const struct cycle *cycle, const struct managed_job *managed)
@@ -219,18 +225,19 @@ static uint64_t key_of(const struct cycle *cycle, const struct managed_job *mana
                               profile ? (double)profile->object.version : 0};
     uint64_t digest = cycle->inventory.types_digest ^ managed->job->object.digest ^
                       managed->job->spec->digest * 3 ^ needs_digest(managed);
-    return digest_numbers(digest, numbers, COUNT_OF(numbers));
+    return digest_as_words(digest, numbers, COUNT_OF(numbers));
 }
 
 void configs_update(const struct cycle *cycle, struct managed_job *managed, int group_pods)
 {
     struct predictor predictor = configs_predictor(cycle, managed, group_pods);
     uint64_t key = key_of(cycle, managed, &predictor, managed->group ? group_pods : 0);
+    managed->configs.guessed = evidence_of(managed, &predictor).source > EVIDENCE_LIMIT;
     /* Which GPUs are larger, and can be had, changes with the nodes. */
     if (managed->configs.key == key && !managed->status.outgrown_gib)
         return;
     free(managed->configs.items);
-    managed->configs = (struct job_configs){.key = key};
+    managed->configs = (struct job_configs){.key = key, .guessed = managed->configs.guessed};
 
     int requested = predictor.gpus, own_pods = 0;
     bool resizable = can_be_sized(managed->job) && managed->job->pod_sets[0].resizable &&

@@ -78,6 +78,17 @@ int64_t gpu_node_left(const struct inventory *inventory, const struct gpu_node *
     return left;
 }
 
+void inventory_prefetch(const struct inventory *inventory, size_t index)
+{
+    for (size_t i = index; i < mem_prefetch_end(index, inventory->node_count); i++) {
+        const struct node *node = inventory->nodes[i].node;
+        mem_prefetch(node, sizeof *node);
+        mem_prefetch(node->gpus, sizeof *node->gpus);
+        mem_prefetch(node->gpus->resource, 1);
+        mem_prefetch(node->taints, sizeof *node->taints);
+    }
+}
+
 struct node_rates gpu_node_rates(const struct inventory *inventory, const struct gpu_node *gpu_node)
 {
     const struct node *node = gpu_node->node;

@@ -76,6 +76,9 @@ void inventory_clear(struct inventory *inventory);
 struct gpu_node *inventory_find(const struct inventory *inventory, const char *node,
                                 const char *resource);
 
+/* Call at each index of a pass over all nodes that reads their objects. */
+void inventory_prefetch(const struct inventory *inventory, size_t index);
+
 /* It takes no new starts. */
 bool gpu_node_is_closed(const struct gpu_node *gpu_node);
 /* Jobs on it should leave. */

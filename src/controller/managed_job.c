@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
@@ -17,6 +18,7 @@ enum {
 struct managed_job *managed_job_new(struct job *job, double now_s)
 {
     struct managed_job *managed = MEM_NEW(struct managed_job, 1);
+    managed->id = digest_text(0, job->object.uid);
     managed->first_seen_s = managed->written_s = managed->assumed_s = now_s;
     managed->job = job;
     return managed;
@@ -64,6 +66,22 @@ void managed_job_take_status(struct managed_job *managed, int writer)
     }
     job_status_clear(&old);
     lifecycle_resume(status);
+}
+
+void managed_job_prefetch(const struct managed_job *managed)
+{
+    const struct job *job = managed->job;
+    const struct job_status *status = &managed->status;
+    mem_prefetch(status, offsetof(struct job_status, alternative));
+    mem_prefetch(&status->pod_sets, sizeof *status - offsetof(struct job_status, pod_sets));
+    mem_prefetch(&managed->forecast_after_s,
+                 sizeof *managed - offsetof(struct managed_job, forecast_after_s));
+    mem_prefetch(job, sizeof *job);
+    mem_prefetch(job->spec, offsetof(struct job_spec, problem));
+    mem_prefetch(job->pod_sets->requests->gpu_requests, 1);
+    mem_prefetch(managed->needs, sizeof *managed->needs);
+    if (status->nodes.count)
+        mem_prefetch(status->nodes.items[0], 1);
 }
 
 const char *managed_job_resource(const struct managed_job *managed)

@@ -63,7 +63,8 @@ struct job_configs {
     uint64_t key;
     struct job_config *items;
     size_t count;
-    bool larger; /* they have more GPU memory than it has run out of */
+    bool guessed; /* their times rest on nothing of its own, as of the last update */
+    bool larger;  /* they have more GPU memory than it has run out of */
 };
 
 /* How much work it is. Kept until the evidence changes. */
@@ -178,6 +179,7 @@ struct group {
 
 struct managed_job {
     struct job *job; /* a reference */
+    uint64_t id;     /* in snapshots */
     bool gone;
     unsigned seen_cycle;
     double first_seen_s;
@@ -244,6 +246,9 @@ void managed_job_set(struct managed_job *managed, struct job *job);
 void managed_job_free(void *managed);
 /* Puts the stored status in force. `writer` is this controller's. */
 void managed_job_take_status(struct managed_job *managed, int writer);
+
+/* Has the processor fetch what a plan reads of it. */
+void managed_job_prefetch(const struct managed_job *managed);
 
 const char *managed_job_resource(const struct managed_job *managed);
 /* How many pods of this set it is planned with, if it has several sets. */

@@ -180,6 +180,11 @@ const char *needs_awaited(const struct managed_job *managed)
     return NULL;
 }
 
+bool needs_may_hinder(const struct shared_needs *needs)
+{
+    return needs->pod.refusal || needs->pod.awaited || needs->pod.gpu_range;
+}
+
 const struct shared_needs *needs_cursor_next(struct needs_cursor *cursor)
 {
     for (; cursor->members < cursor->end; cursor->members++, cursor->set = 0)

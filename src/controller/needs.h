@@ -25,6 +25,9 @@ uint64_t needs_digest(const struct managed_job *managed);
 /* A claim that one of its pods cannot use yet, and why, or NULL. */
 const char *needs_awaited(const struct managed_job *managed);
 
+/* False if needs_admit() and needs_awaited() can find no fault with pods like these. */
+bool needs_may_hinder(const struct shared_needs *needs);
+
 /* Visits the pod sets of a plan's job, in which its members' sets that are alike have become one.
  */
 struct needs_cursor {

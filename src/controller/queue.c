@@ -113,7 +113,7 @@ static void add_waiting(struct queue *queue, struct cycle *cycle,
     if (must_wait(cycle, &entry))
         return;
     entry.trial = configs_trial(cycle, members[0]);
-    *MEM_PUSH(queue->entries, queue->count) = entry;
+    queue_push(queue, entry);
 }
 
 static void add_placed(struct queue *queue, const struct cycle *cycle,
@@ -128,19 +128,20 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
     configs_update(cycle, managed, status->plan.pods);
     const struct gpu_node *first =
         inventory_find(&cycle->inventory, status->nodes.items[0], managed_job_resource(managed));
-    *MEM_PUSH(queue->entries, queue->count) = (struct queue_entry){
-        .members = member,
-        .count = 1,
-        .placed = true,
-        .nodes = status->nodes,
-        .current = {.type = first->type,
-                    .gpus = config.gpus,
-                    .pods = (int)status->nodes.count,
-                    .run =
-                        estimate_duration(progress_correct(&status->progress, &config, run.whole)),
-                    .gpu_watts = run.whole.gpu_watts},
-        .trial = -1,
-    };
+    queue_push(queue, (struct queue_entry){
+                          .members = member,
+                          .count = 1,
+                          .placed = true,
+                          .nodes = status->nodes,
+                          .first_node = first,
+                          .current = {.type = first->type,
+                                      .gpus = config.gpus,
+                                      .pods = (int)status->nodes.count,
+                                      .run = estimate_duration(
+                                          progress_correct(&status->progress, &config, run.whole)),
+                                      .gpu_watts = run.whole.gpu_watts},
+                          .trial = -1,
+                      });
 }
 
 static bool is_plannable(const struct managed_job *managed)
@@ -204,9 +205,11 @@ static int count_narrow_sweeps(const struct cycle *cycle)
 
 void queue_build(struct queue *queue, struct cycle *cycle)
 {
-    *queue = (struct queue){0};
-    int sweeps = count_narrow_sweeps(cycle);
+    *queue = (struct queue){MEM_NEW(struct queue_entry, cycle->job_count), 0, cycle->job_count};
+    int sweeps = 0; /* counted once there is one */
     for (size_t i = 0; i < cycle->job_count; i++) {
+        for (size_t k = i; k < mem_prefetch_end(i, cycle->job_count); k++)
+            managed_job_prefetch(cycle->jobs[k]);
         const struct managed_job *managed = cycle->jobs[i];
         const struct job_status *status = &managed->status;
         const struct group *group = managed->group;
@@ -214,8 +217,10 @@ void queue_build(struct queue *queue, struct cycle *cycle)
             add_group(queue, cycle, group);
         if (!is_plannable(managed) || (group && !status->released))
             continue;
+        if (managed->job->sweep && !sweeps)
+            sweeps = MAX(count_narrow_sweeps(cycle), 1);
         if (managed->job->sweep)
-            add_sweep(queue, cycle, &cycle->jobs[i], MAX(sweeps, 1));
+            add_sweep(queue, cycle, &cycle->jobs[i], sweeps);
         else if (status->released ? managed_job_pods_wanted(managed) > 0 : status->nodes.count > 0)
             add_placed(queue, cycle, &cycle->jobs[i]);
         else if (!status->released)
@@ -223,9 +228,15 @@ void queue_build(struct queue *queue, struct cycle *cycle)
     }
 }
 
+void queue_prefetch(const struct queue *queue, size_t index)
+{
+    for (size_t i = index; i < mem_prefetch_end(index, queue->count); i++)
+        managed_job_prefetch(queue->entries[i].members[0]);
+}
+
 void queue_clear(struct queue *queue)
 {
-    free(queue->entries);
+    mem_recycle(queue->entries);
 }
 
 struct managed_job *queue_entry_member_of(const struct queue_entry *entry, int pod)

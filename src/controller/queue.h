@@ -9,3 +9,6 @@ void queue_clear(struct queue *queue);
 
 /* The member that has the pod at this place in a list of the entry's nodes. */
 struct managed_job *queue_entry_member_of(const struct queue_entry *entry, int pod);
+
+/* Call at each entry of a pass over them all. */
+void queue_prefetch(const struct queue *queue, size_t index);

@@ -1,6 +1,7 @@
 /* The jobs of a plan, as the controller knows them. */
 #pragma once
 
+#include "andreas/base/mem.h"
 #include "cycle.h"
 
 /* The lanes of a sweep are adjacent entries, and those that are placed come first. */
@@ -17,8 +18,9 @@ struct lane {
 struct queue_entry {
     struct managed_job *const *members; /* the first leads */
     size_t count;
-    bool placed;               /* it has GPUs, reserved or in use */
-    struct names nodes;        /* those; borrowed from the status, until the plan changes that */
+    bool placed;        /* it has GPUs, reserved or in use */
+    struct names nodes; /* those; borrowed from the status, until the plan changes that */
+    const struct gpu_node *first_node;
     struct job_config current; /* on those */
     int trial; /* the one configuration that it is offered, to learn its speed, or -1 */
     struct lane lane;
@@ -26,5 +28,13 @@ struct queue_entry {
 
 struct queue {
     struct queue_entry *entries;
-    size_t count;
+    size_t count, capacity;
 };
+
+static inline void queue_push(struct queue *queue, struct queue_entry entry)
+{
+    if (queue->count == queue->capacity)
+        queue->entries =
+            mem_resize(queue->entries, queue->capacity = 2 * queue->count + 1, sizeof entry);
+    queue->entries[queue->count++] = entry;
+}

@@ -94,10 +94,13 @@ void quotas_build(struct quotas *quotas, const struct cycle *cycle, const struct
     struct map limits = {0}, planned = {0};
     struct quota_lists lists = {0};
     *quotas = (struct quotas){
-        .items = MEM_NEW(struct snapshot_quota, cycle->quota_usage_count + queue->count)};
+        .items = MEM_NEW(struct snapshot_quota, cycle->quota_usage_count + cycle->needs_count)};
     add_resource_quotas(quotas, cycle);
     add_charges(quotas, cycle, extras);
+    if (!cycle->quota_usage_count && !cycle->config->namespace_count)
+        return;
     for (size_t i = 0; i < queue->count; i++, lists.first = lists.count) {
+        queue_prefetch(queue, i);
         const struct managed_job *lead = queue->entries[i].members[0];
         int limit = config_limits(cycle->config, lead->job->object.namespace).max_gpus;
         if (limit >= 0)

@@ -12,11 +12,12 @@
 struct record {
     struct managed_job *managed;
     const struct verdict *verdict;
+    bool restated;
 };
 
 /* A type is known by the first of the inventory's types that has its name, since a status tells no
  * more. The index past the last stands for a type that is gone. */
-struct records {
+struct recorded_plans {
     struct cycle *cycle;
     const struct snapshot *snapshot;
     int *capacity; /* by type, on nodes that take new starts */
@@ -34,7 +35,7 @@ static int type_named(const struct inventory *inventory, const char *name)
     return (int)type;
 }
 
-static void count_capacity(struct records *records)
+static void count_capacity(struct recorded_plans *records)
 {
     const struct inventory *inventory = &records->cycle->inventory;
     int *open = MEM_NEW(int, inventory->type_count);
@@ -50,8 +51,8 @@ static void count_capacity(struct records *records)
 }
 
 /* Nobody will get these after it, so they count on neither side. */
-static int gpus_on_closed_nodes(const struct records *records, const struct managed_job *managed,
-                                const char *type)
+static int gpus_on_closed_nodes(const struct recorded_plans *records,
+                                const struct managed_job *managed, const char *type)
 {
     const struct inventory *inventory = &records->cycle->inventory;
     int gpus = 0;
@@ -73,7 +74,7 @@ static bool has_begun(const struct managed_job *managed, const struct planned_le
 }
 
 /* From now on, and in the whole seconds that a status keeps. */
-static struct gpu_holding holding_of(const struct records *records, size_t job,
+static struct gpu_holding holding_of(const struct recorded_plans *records, size_t job,
                                      const struct planned_legs *legs, size_t index)
 {
     const struct managed_job *managed = records->items[job].managed;
@@ -92,21 +93,26 @@ static struct gpu_holding holding_of(const struct records *records, size_t job,
 }
 
 /* Takes the legs. */
-static void add_holdings(const struct records *records, size_t job, struct planned_legs legs,
+static void add_holdings(const struct recorded_plans *records, size_t job, struct planned_legs legs,
                          struct holdings *holdings)
 {
+    if (holdings->count + legs.count > holdings->capacity) {
+        holdings->capacity = holdings->count + legs.count + holdings->count / 4;
+        holdings->items = mem_resize(holdings->items, holdings->capacity, sizeof *holdings->items);
+    }
     for (size_t i = 0; i < legs.count; i++)
-        *MEM_PUSH(holdings->items, holdings->count) = holding_of(records, job, &legs, i);
+        holdings->items[holdings->count++] = holding_of(records, job, &legs, i);
     planned_legs_clear(&legs);
 }
 
-static void add_record(struct records *records, struct managed_job *managed,
+static void add_record(struct recorded_plans *records, struct managed_job *managed,
                        const struct verdict *verdict)
 {
     if (verdict->planned->nodes && !managed->status.nodes.count)
         return; /* its trial has just been ended, and another plan follows at once */
     size_t job = records->count;
-    *MEM_PUSH(records->items, records->count) = (struct record){managed, verdict};
+    *MEM_PUSH(records->items, records->count) =
+        (struct record){managed, verdict, managed->restated};
     add_holdings(records, job, plan_status_legs(records->cycle, managed, verdict), &records->fresh);
     if (!managed->restated)
         add_holdings(records, job, job_stored_legs(&managed->job->object, &managed->status),
@@ -125,7 +131,8 @@ static bool same_legs(const struct planned_legs *a, const struct planned_legs *b
 }
 
 /* The job's fresh holdings begin at `fitted`. Legs that its plan implies are not stated. */
-static void state_legs(const struct records *records, size_t job, const struct gpu_holding *fitted)
+static void state_legs(const struct recorded_plans *records, size_t job,
+                       const struct gpu_holding *fitted)
 {
     struct managed_job *managed = records->items[job].managed;
     const struct verdict *verdict = records->items[job].verdict;
@@ -150,33 +157,47 @@ static void state_legs(const struct records *records, size_t job, const struct g
     planned_legs_clear(&implied);
 }
 
-void recorded_plans_reconcile(struct cycle *cycle, const struct snapshot *snapshot,
-                              const struct verdict *verdicts, size_t count)
+struct recorded_plans *recorded_plans_new(struct cycle *cycle, const struct snapshot *snapshot)
 {
-    struct records records = {.cycle = cycle, .snapshot = snapshot};
-    count_capacity(&records);
-    for (size_t i = 0; i < count; i++)
-        for (size_t member = 0; member < verdicts[i].member_count; member++)
-            add_record(&records, verdicts[i].members[member], &verdicts[i]);
-    bool *renewed = MEM_NEW(bool, records.count);
-    for (size_t job = 0; job < records.count; job++)
-        renewed[job] = records.items[job].managed->restated;
-    holdings_fit(&records.fresh, records.capacity);
-    holdings_reconcile(&records.old, &records.fresh, records.capacity, renewed);
+    struct recorded_plans *records = MEM_NEW(struct recorded_plans, 1);
+    *records = (struct recorded_plans){.cycle = cycle, .snapshot = snapshot};
+    size_t jobs = snapshot->job_count;
+    records->old = (struct holdings){MEM_NEW(struct gpu_holding, jobs), 0, jobs};
+    records->fresh = (struct holdings){MEM_NEW(struct gpu_holding, jobs), 0, jobs};
+    count_capacity(records);
+    return records;
+}
 
-    for (size_t job = 0, first = 0; job < records.count; job++) {
-        struct managed_job *managed = records.items[job].managed;
-        while (first < records.fresh.count && records.fresh.items[first].job < job)
+void recorded_plans_add(struct recorded_plans *records, const struct verdict *verdict)
+{
+    for (size_t member = 0; member < verdict->member_count; member++)
+        add_record(records, verdict->members[member], verdict);
+}
+
+void recorded_plans_reconcile(struct recorded_plans *records)
+{
+    bool *renewed = MEM_NEW(bool, records->count);
+    for (size_t job = 0; job < records->count; job++)
+        renewed[job] = records->items[job].restated;
+    holdings_fit(&records->fresh, records->capacity);
+    holdings_reconcile(&records->old, &records->fresh, records->capacity, renewed);
+
+    for (size_t job = 0, first = 0; job < records->count; job++) {
+        if (!renewed[job])
+            continue;
+        struct managed_job *managed = records->items[job].managed;
+        while (first < records->fresh.count && records->fresh.items[first].job < job)
             first++;
-        if (renewed[job] && !managed->restated)
-            plan_status_restate(cycle, managed, records.items[job].verdict);
-        if (renewed[job] && first < records.fresh.count)
-            state_legs(&records, job, &records.fresh.items[first]);
+        if (!records->items[job].restated)
+            plan_status_restate(records->cycle, managed, records->items[job].verdict);
+        if (first < records->fresh.count)
+            state_legs(records, job, &records->fresh.items[first]);
         managed->restated = false;
     }
     free(renewed);
-    free(records.items);
-    free(records.old.items);
-    free(records.fresh.items);
-    free(records.capacity);
+    free(records->items);
+    mem_recycle(records->old.items);
+    mem_recycle(records->fresh.items);
+    free(records->capacity);
+    free(records);
 }

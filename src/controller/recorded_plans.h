@@ -9,6 +9,11 @@
 
 #include "explain.h"
 
-/* After the verdicts have been followed. The snapshot is theirs. */
-void recorded_plans_reconcile(struct cycle *cycle, const struct snapshot *snapshot,
-                              const struct verdict *verdicts, size_t count);
+struct recorded_plans;
+
+/* The snapshot is that of the verdicts. */
+struct recorded_plans *recorded_plans_new(struct cycle *cycle, const struct snapshot *snapshot);
+/* Once it has been followed. It must last until they are reconciled. */
+void recorded_plans_add(struct recorded_plans *records, const struct verdict *verdict);
+/* After the last. Frees the records. */
+void recorded_plans_reconcile(struct recorded_plans *records);

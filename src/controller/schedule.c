@@ -183,18 +183,21 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
             arrivals[verdict.planned->nodes[pod]] = verdict.members[0]->job;
     }
     struct verdict *verdicts = MEM_NEW(struct verdict, queue->count);
+    struct recorded_plans *records = recorded_plans_new(cycle, &builder->snapshot);
     size_t count = 0;
     for (size_t i = 0; i < queue->count; i += (size_t)MAX(queue->entries[i].lane.count, 1)) {
+        queue_prefetch(queue, i);
         struct verdict verdict = verdicts[count++] = schedule_verdict(cycle, builder, plan, i);
         if (queue->entries[i].lane.count)
             sweep_verdict_follow(cycle, builder, plan, i, &verdict, arrivals);
-        if (cycle->options->dry_run)
+        if (cycle->options->dry_run) {
             report_only(cycle, &queue->entries[i], &verdict);
-        else
+        } else {
             follow(cycle, &queue->entries[i], &verdict, arrivals);
+            recorded_plans_add(records, &verdicts[count - 1]);
+        }
     }
-    if (!cycle->options->dry_run)
-        recorded_plans_reconcile(cycle, &builder->snapshot, verdicts, count);
+    recorded_plans_reconcile(records);
     free(verdicts);
     free(arrivals);
 }

@@ -38,15 +38,19 @@ static void *cut(struct snapshot_builder *builder, size_t count, size_t size)
 }
 
 static const bool *allowed_by(struct snapshot_builder *builder, const struct inventory *inventory,
-                              const char *text)
+                              const struct shared_needs *needs)
 {
-    bool *flags = map_get(&builder->allowed, text);
-    if (flags)
-        return flags;
-    map_put(&builder->allowed, text, flags = MEM_NEW(bool, inventory->node_count));
+    const char *text = needs->pod.constraints;
+    bool **known = &builder->allowed_for[needs->index];
+    if (*known || (*known = map_get(&builder->allowed, text)))
+        return *known;
+    bool *flags;
+    map_put(&builder->allowed, text, flags = *known = MEM_NEW(bool, inventory->node_count));
     json_t *constraints = json_loads(text, 0, NULL);
-    for (size_t i = 0; i < inventory->node_count; i++)
+    for (size_t i = 0; i < inventory->node_count; i++) {
+        inventory_prefetch(inventory, i);
         flags[i] = constraints_allow(constraints, inventory->nodes[i].node);
+    }
     json_decref(constraints);
     return flags;
 }
@@ -101,9 +105,9 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
             if (!last || pod_set_compare(last, set) != 0)
                 *MEM_PUSH(sets, *count) = (struct snapshot_pod_set){
                     .requests = needs->each,
-                    .allowed_nodes = beside_group(
-                        builder, inventory,
-                        allowed_by(builder, inventory, needs->shared->pod.constraints), managed)};
+                    .allowed_nodes =
+                        beside_group(builder, inventory,
+                                     allowed_by(builder, inventory, needs->shared), managed)};
             struct snapshot_pod_set *merged = &sets[*count - 1];
             merged->count += pods;
             merged->allowed_nodes =
@@ -198,7 +202,9 @@ static void add_placement(struct snapshot_builder *builder, const struct cycle *
     double ready_s = 0;
     for (size_t i = 0; i < entry->nodes.count; i++) {
         const struct gpu_node *gpu_node =
-            inventory_find(&cycle->inventory, entry->nodes.items[i], managed_job_resource(managed));
+            i ? inventory_find(&cycle->inventory, entry->nodes.items[i],
+                               managed_job_resource(managed))
+              : entry->first_node;
         nodes[i] = (int)(gpu_node - cycle->inventory.nodes);
         evacuating |= gpu_node_is_failing(gpu_node);
         if (gpu_node->upcoming)
@@ -221,13 +227,13 @@ static void add_placement(struct snapshot_builder *builder, const struct cycle *
 }
 
 /* Waiting by choice needs a reason to think that there is time, and an owner who does not mind. */
-static bool is_prompt(const struct cycle *cycle, const struct managed_job *managed)
+static bool is_prompt(const struct managed_job *managed)
 {
     const struct job_annotations *annotations = &managed->job->spec->annotations;
     bool has_terms =
         annotations->deadline.kind != DEADLINE_NONE || !isnan(annotations->delay_cost_per_hour);
     return annotations->start_now || managed->job->endless || !has_terms ||
-           configs_evidence(cycle, managed).source > EVIDENCE_LIMIT;
+           managed->configs.guessed;
 }
 
 static void add_job(struct snapshot_builder *builder, const struct cycle *cycle,
@@ -238,14 +244,14 @@ static void add_job(struct snapshot_builder *builder, const struct cycle *cycle,
     struct job_costs costs = managed_job_costs(lead, cycle->config);
     job->spec = (struct snapshot_job_spec){
         .name = lead->job->object.name,
-        .id = digest_text(0, lead->job->object.uid),
+        .id = lead->id,
         .submit_s = lead->created_s,
         .deadline_s = costs.deadline_s,
         .late_cost_per_s = costs.late_per_s,
         .delay_cost_per_s = costs.delay_per_s,
         .confidence =
             annotations->confidence ? annotations->confidence : cycle->config->jobs.confidence,
-        .prompt = is_prompt(cycle, lead),
+        .prompt = is_prompt(lead),
         .rents_to_start = annotations->start_now,
         .restartable = annotations->restartable && !annotations->checkpoint_interval_s,
         .endless = lead->job->endless,
@@ -255,6 +261,7 @@ static void add_job(struct snapshot_builder *builder, const struct cycle *cycle,
     };
     job->status = (struct snapshot_job_status){.done = progress_done(&lead->status.progress),
                                                .has_run = lead->status.first_start_s != 0};
+    teams_describe_job(&builder->teams, lead, &job->spec);
     offer_configs(builder, cycle, entry, job);
 }
 
@@ -264,6 +271,7 @@ static void add_jobs(struct snapshot_builder *builder, const struct cycle *cycle
     struct snapshot_job last = {0};
     struct map offered = {0};
     for (size_t i = 0; i < builder->queue->count; i++) {
+        queue_prefetch(builder->queue, i);
         const struct queue_entry *entry = &builder->queue->entries[i];
         struct snapshot_job *job = &builder->jobs[i];
         if (!entry->lane.number || entry->placed != entry[-1].placed ||
@@ -316,15 +324,20 @@ static void add_limits(struct snapshot_builder *builder, const struct cycle *cyc
     builder->snapshot.quota_count = builder->quotas.count;
     builder->snapshot.resources = builder->resources.items;
     builder->snapshot.resource_count = builder->resources.count;
-    for (size_t i = 0; i < queue->count; i++) {
-        attach_extras(builder, i);
-        spare_from_stranding(builder, i);
+    bool has_extras = false, has_trouble = cycle->quota_usage_count > 0;
+    for (size_t i = 0; i < cycle->needs_count; i++) {
+        has_extras |= builder->extras[i].resources.count || builder->extras[i].charges.count;
+        has_trouble |= needs_may_hinder(cycle->needs[i]);
     }
+    for (size_t i = 0; has_extras && i < queue->count; i++)
+        attach_extras(builder, i);
+    for (size_t i = 0; has_trouble && i < queue->count; i++)
+        spare_from_stranding(builder, i);
 }
 
 static void add_teams(struct snapshot_builder *builder, const struct cycle *cycle)
 {
-    teams_build(&builder->teams, cycle, builder->queue, builder->jobs);
+    teams_add_recent_use(&builder->teams);
     builder->snapshot.teams = builder->teams.items;
     builder->snapshot.team_count = builder->teams.count;
     builder->snapshot.reservations = builder->teams.reservations;
@@ -338,6 +351,7 @@ void snapshot_builder_build(struct snapshot_builder *builder, const struct cycle
     const struct config *config = cycle->config;
     *builder = (struct snapshot_builder){
         .queue = queue,
+        .allowed_for = MEM_NEW(bool *, cycle->needs_count),
         .jobs = MEM_NEW(struct snapshot_job, queue->count),
         .nodes = MEM_NEW(struct snapshot_node, cycle->inventory.node_count)};
     builder->snapshot = (struct snapshot){
@@ -353,6 +367,7 @@ void snapshot_builder_build(struct snapshot_builder *builder, const struct cycle
         .min_saving = config->planner.min_saving,
         .starvation_s = config->planner.starvation_s,
     };
+    teams_init(&builder->teams, cycle);
     add_jobs(builder, cycle);
     snapshot_nodes_describe(cycle, queue, builder->nodes);
     add_limits(builder, cycle);
@@ -363,11 +378,12 @@ void snapshot_builder_build(struct snapshot_builder *builder, const struct cycle
 void snapshot_builder_clear(struct snapshot_builder *builder)
 {
     for (size_t i = 0; i < builder->owned_count; i++)
-        free(builder->owned[i]);
+        mem_recycle(builder->owned[i]);
     free(builder->owned);
     map_clear(&builder->allowed, free);
-    free(builder->jobs);
-    free(builder->nodes);
+    free(builder->allowed_for);
+    mem_recycle(builder->jobs);
+    mem_recycle(builder->nodes);
     quotas_clear(&builder->quotas);
     teams_clear(&builder->teams);
     node_resources_clear(&builder->resources);

@@ -18,6 +18,7 @@ struct snapshot_builder {
     struct snapshot_extras *extras; /* for each of the cycle's needs */
 
     struct map allowed; /* flags for each GPU node, by constraints */
+    bool **allowed_for; /* the same for each of the cycle's needs, once asked for */
     void **owned;
     size_t owned_count;
     char *spare; /* the rest of the last block that small arrays are cut from */

@@ -6,17 +6,21 @@
 #include <sys/param.h>
 
 #include "andreas/base/mem.h"
+#include "andreas/base/text.h"
 
 /* Adds what its bound pods take of each node. What admission has added to the template, such as a
  * sidecar, is left out, and so counts as held. */
-static void count_planned(const struct inventory *inventory, const struct managed_job *managed,
+static void count_planned(const struct inventory *inventory, const struct queue_entry *entry,
                           struct resources *planned)
 {
+    const struct managed_job *managed = entry->members[0];
     const struct job *job = managed->job;
     for (size_t i = 0; managed->status.released && i < managed->pods.bound_count; i++) {
         const struct pod *pod = managed->pods.bound[i];
         const struct gpu_node *gpu_node =
-            inventory_find(inventory, pod->node, managed_job_resource(managed));
+            text_equal(pod->node, entry->first_node->name)
+                ? entry->first_node
+                : inventory_find(inventory, pod->node, managed_job_resource(managed));
         if (!gpu_node || !managed_job_keeps(managed, pod))
             continue;
         const struct resources *asked = &managed->needs[job->kind->pod_set_of(job, pod)].each;
@@ -26,6 +30,20 @@ static void count_planned(const struct inventory *inventory, const struct manage
         struct resources *sum = &planned[gpu_node - inventory->nodes];
         *sum = resources_plus(*sum, taken);
     }
+}
+
+static void prefetch_first_pod(const struct queue_entry *entry)
+{
+    const struct managed_job *managed = entry->members[0];
+    if (!entry->placed || !managed->pods.bound_count)
+        return;
+    const struct pod *pod = managed->pods.bound[0];
+    mem_prefetch(pod, sizeof *pod);
+    mem_prefetch(pod->node, 1);
+    mem_prefetch(pod->requests.gpu_requests, 1);
+    mem_prefetch(entry->first_node->name, 1);
+    mem_prefetch(managed->needs, sizeof *managed->needs);
+    mem_prefetch(job_requests(managed->job)->gpu_requests, 1);
 }
 
 static struct snapshot_node node_of(const struct cycle *cycle, const struct gpu_node *gpu_node,
@@ -69,11 +87,16 @@ void snapshot_nodes_describe(const struct cycle *cycle, const struct queue *queu
 {
     const struct inventory *inventory = &cycle->inventory;
     struct resources *planned = MEM_NEW(struct resources, inventory->node_count);
-    for (size_t i = 0; i < queue->count; i++)
+    for (size_t i = 0; i < queue->count; i++) {
+        for (size_t k = i; k < mem_prefetch_end(i, queue->count); k++)
+            prefetch_first_pod(&queue->entries[k]);
         if (queue->entries[i].placed && !queue->entries[i].lane.number)
-            count_planned(inventory, queue->entries[i].members[0], planned);
-    for (size_t i = 0; i < inventory->node_count; i++)
+            count_planned(inventory, &queue->entries[i], planned);
+    }
+    for (size_t i = 0; i < inventory->node_count; i++) {
+        inventory_prefetch(inventory, i);
         nodes[i] = node_of(cycle, &inventory->nodes[i], planned[i]);
+    }
     free(planned);
     for (int span = SPAN_CLIQUE; span <= SPAN_BLOCK; span++) {
         struct map firsts = {0}; /* a domain's number is that of its first node */

@@ -66,16 +66,18 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
         if (!earlier)
             map_put(&seen, name, earlier = &lanes_on[i]);
         struct objects *pods = map_get(&by_node, name);
-        *MEM_PUSH(queue->entries, queue->count) = (struct queue_entry){
-            .members = member,
-            .count = 1,
-            .placed = true,
-            .nodes = {&nodes->items[i], 1},
-            .current = current,
-            .trial = -1,
-            .lane = {.id = digest_number(digest_text(0, name), (*earlier)++),
-                     .pod = pods && pods->count ? (const struct pod *)pods->items[--pods->count]
-                                                : NULL}};
+        queue_push(queue, (struct queue_entry){
+                              .members = member,
+                              .count = 1,
+                              .placed = true,
+                              .nodes = {&nodes->items[i], 1},
+                              .first_node = gpu_node,
+                              .current = current,
+                              .trial = -1,
+                              .lane = {.id = digest_number(digest_text(0, name), (*earlier)++),
+                                       .pod = pods && pods->count
+                                                  ? (const struct pod *)pods->items[--pods->count]
+                                                  : NULL}});
     }
     free(lanes_on);
     map_clear(&seen, NULL);
@@ -175,8 +177,8 @@ void sweep_lanes_add(struct queue *queue, struct cycle *cycle, struct managed_jo
         return;
     int waiting = MIN(lanes_lacking(cycle, *member), most_waiting);
     for (int i = 0; i < waiting; i++)
-        *MEM_PUSH(queue->entries, queue->count) = (struct queue_entry){
-            .members = member, .count = 1, .trial = -1, .lane.id = (uint64_t)i};
+        queue_push(queue, (struct queue_entry){
+                              .members = member, .count = 1, .trial = -1, .lane.id = (uint64_t)i});
     size_t count = queue->count - first;
     for (size_t i = 0; i < count; i++) {
         queue->entries[first + i].lane.count = (int)count;
@@ -263,7 +265,7 @@ void *sweep_lanes_describe(const struct cycle *cycle, const struct queue_entry *
     spec->late_cost_per_s = lane->spare ? 0 : spec->late_cost_per_s / lane->count;
     spec->delay_cost_per_s /= lane->count;
     if (lane->number && !entry->placed && !managed->job->spec->annotations.start_now)
-        spec->prompt &= configs_evidence(cycle, managed).source > EVIDENCE_LIMIT;
+        spec->prompt &= managed->configs.guessed;
     job->status.done = turn_done(cycle, entry) / lane->turns;
     job->status.has_run &= !managed->status.released;
     if (entry->placed)

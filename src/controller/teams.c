@@ -12,12 +12,6 @@
 /* A namespace with no jobs and less recent use than this many GPUs is no team. */
 #define LEAST_RECENT_GPUS 0.05
 
-struct team_builder {
-    struct cycle_teams *teams;
-    const struct cycle *cycle;
-    struct map numbers; /* of int, by namespace: 1 + the index of its team */
-};
-
 bool teams_name_type(const struct inventory *inventory, size_t type, const char *name)
 {
     return gpu_type_is_called(inventory->types[type].hardware.type, name);
@@ -123,37 +117,37 @@ static void add_configured(struct cycle_teams *teams, const struct cycle *cycle)
 }
 
 /* 0 if the namespace would be a team of its own, is none yet, and `adds` is not set. */
-static int team_of(struct team_builder *builder, const char *namespace, bool adds)
+static int team_of(struct cycle_teams *teams, const char *namespace, bool adds)
 {
-    const struct config_teams *config = &builder->cycle->config->teams;
-    int *number = map_get(&builder->numbers, namespace);
+    const struct config_teams *config = &teams->cycle->config->teams;
+    int *number = map_get(&teams->numbers, namespace);
     if (!number) {
-        map_put(&builder->numbers, namespace, number = MEM_NEW(int, 1));
+        map_put(&teams->numbers, namespace, number = MEM_NEW(int, 1));
         *number = config_team_of(config, namespace) + 1;
     }
     if (!*number && adds) {
-        add_team(builder->teams, config_team_name(config, namespace).text);
-        *number = (int)builder->teams->count;
+        add_team(teams, config_team_name(config, namespace).text);
+        *number = (int)teams->count;
     }
     return *number;
 }
 
-static void add_use(struct team_builder *builder, const char *namespace, double recent_gpus,
+static void add_use(struct cycle_teams *teams, const char *namespace, double recent_gpus,
                     int held_gpus)
 {
     int team = recent_gpus > 0 || held_gpus
-                   ? team_of(builder, namespace, held_gpus || recent_gpus >= LEAST_RECENT_GPUS)
+                   ? team_of(teams, namespace, held_gpus || recent_gpus >= LEAST_RECENT_GPUS)
                    : 0;
     if (!team)
         return;
-    builder->teams->items[team - 1].recent_gpus += recent_gpus;
-    builder->teams->held_gpus[team - 1] += held_gpus;
+    teams->items[team - 1].recent_gpus += recent_gpus;
+    teams->held_gpus[team - 1] += held_gpus;
 }
 
 /* Nothing is stored for this alone: it is in each job's accounts until its ledger takes it over. */
-static void add_recent_use(struct team_builder *builder)
+void teams_add_recent_use(struct cycle_teams *teams)
 {
-    const struct cycle *cycle = builder->cycle;
+    const struct cycle *cycle = teams->cycle;
     double half_life_s = cycle->config->teams.half_life_s;
     for (size_t i = 0; i < cycle->job_count; i++) {
         const struct managed_job *managed = cycle->jobs[i];
@@ -164,13 +158,13 @@ static void add_recent_use(struct team_builder *builder)
              ledger_has(view_named(&cycle->view, KIND_LEDGER, object->namespace, LEDGER_NAME),
                         object->uid));
         if (!entered)
-            add_use(builder, object->namespace,
+            add_use(teams, object->namespace,
                     job_status_recent_gpus(&managed->status, cycle->now_s, half_life_s),
                     managed->meter.gpus);
     }
     for (size_t i = 0; i < cycle->view.of[KIND_LEDGER].count; i++) {
         const struct ledger *ledger = (const struct ledger *)cycle->view.of[KIND_LEDGER].items[i];
-        add_use(builder, ledger->object.namespace,
+        add_use(teams, ledger->object.namespace,
                 recent_use_faded(ledger->use_gpus, cycle->now_s - ledger->use_s, half_life_s), 0);
     }
 }
@@ -188,13 +182,13 @@ static void add_reservations(struct cycle_teams *teams, const struct cycle *cycl
     }
 }
 
-static void describe_job(struct team_builder *builder, const struct managed_job *lead,
-                         struct snapshot_job_spec *spec)
+void teams_describe_job(struct cycle_teams *teams, const struct managed_job *lead,
+                        struct snapshot_job_spec *spec)
 {
-    const struct config_teams *config = &builder->cycle->config->teams;
-    const char *namespace = lead->job->object.namespace;
+    const struct config_teams *config = &teams->cycle->config->teams;
+    const char *namespace = lead->needs->shared->namespace;
     int reservation = config_reservation_named(config, lead->job->spec->annotations.reservation);
-    spec->team = team_of(builder, namespace, true);
+    spec->team = team_of(teams, namespace, true);
     if (reservation >= 0 &&
         config_reservation_admits(config, &config->reservations[reservation], namespace))
         spec->reservation = reservation + 1;
@@ -202,17 +196,11 @@ static void describe_job(struct team_builder *builder, const struct managed_job 
     spec->never_preempts = lead->needs->shared->pod.never_preempts;
 }
 
-void teams_build(struct cycle_teams *teams, const struct cycle *cycle, const struct queue *queue,
-                 struct snapshot_job *jobs)
+void teams_init(struct cycle_teams *teams, const struct cycle *cycle)
 {
-    struct team_builder builder = {.teams = teams, .cycle = cycle};
-    *teams = (struct cycle_teams){0};
+    *teams = (struct cycle_teams){.cycle = cycle};
     add_configured(teams, cycle);
     add_reservations(teams, cycle);
-    for (size_t i = 0; i < queue->count; i++)
-        describe_job(&builder, queue->entries[i].members[0], &jobs[i].spec);
-    add_recent_use(&builder);
-    map_clear(&builder.numbers, free);
 }
 
 void teams_clear(struct cycle_teams *teams)
@@ -225,6 +213,7 @@ void teams_clear(struct cycle_teams *teams)
         free((void *)teams->reservations[r].gpus.items);
         free((void *)teams->reservations[r].nodes);
     }
+    map_clear(&teams->numbers, free);
     free(teams->items);
     free(teams->held_gpus);
     free(teams->reservations);

@@ -10,11 +10,17 @@ struct cycle_teams {
     int *held_gpus; /* by the pods of each team's own jobs */
     struct snapshot_reservation *reservations;
     size_t reservation_count;
+
+    const struct cycle *cycle;
+    struct map numbers; /* of int, by namespace: 1 + the index of its team */
 };
 
-/* Also gives each job its team, priority and reservation. */
-void teams_build(struct cycle_teams *teams, const struct cycle *cycle, const struct queue *queue,
-                 struct snapshot_job *jobs);
+void teams_init(struct cycle_teams *teams, const struct cycle *cycle);
+/* Gives the job its team, priority and reservation. */
+void teams_describe_job(struct cycle_teams *teams, const struct managed_job *lead,
+                        struct snapshot_job_spec *spec);
+/* After all jobs have been described. */
+void teams_add_recent_use(struct cycle_teams *teams);
 void teams_clear(struct cycle_teams *teams);
 
 /* Whether the configuration's name for GPUs is one of this type's. */

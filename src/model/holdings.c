@@ -246,10 +246,45 @@ static bool renew_those_in_the_way(const struct plan_mixture *mixture, bool *ren
     return any;
 }
 
+/* As they mostly do. It takes a quarter of the time of laying both out. */
+static bool fit_together(const struct holdings *old, const struct holdings *fresh,
+                         const int *capacity, const bool *renewed)
+{
+    const struct gpu_holding **stated =
+        MEM_NEW(const struct gpu_holding *, old->count + fresh->count);
+    size_t count = 0;
+    int types = 0;
+    for (size_t i = 0; i < old->count + fresh->count; i++) {
+        const struct gpu_holding *holding =
+            i < old->count ? &old->items[i] : &fresh->items[i - old->count];
+        if (renewed[holding->job] == (i >= old->count) && holding->to_s > holding->from_s)
+            stated[count++] = holding;
+        types = MAX(types, holding->type + 1);
+    }
+    struct sort_item *changes = MEM_NEW(struct sort_item, 2 * count); /* ends, and then starts */
+    for (size_t i = 0; i < count; i++) {
+        changes[i] = (struct sort_item){sort_key_of(stated[i]->to_s), i};
+        changes[count + i] = (struct sort_item){sort_key_of(stated[i]->from_s), count + i};
+    }
+    sort_items(changes, 2 * count);
+    int *used = MEM_NEW(int, (size_t)types);
+    bool fit = true;
+    for (size_t i = 0; fit && i < 2 * count; i++) {
+        bool starts = changes[i].index >= count;
+        const struct gpu_holding *holding = stated[changes[i].index - starts * count];
+        used[holding->type] += starts ? holding->gpus : -holding->gpus;
+        fit = used[holding->type] <= capacity[holding->type];
+    }
+    free(used);
+    mem_recycle(changes);
+    free(stated);
+    return fit;
+}
+
 void holdings_reconcile(const struct holdings *old, const struct holdings *fresh,
                         const int *capacity, bool *renewed)
 {
-    if (!old->count)
+    if (!old->count || fit_together(old, fresh, capacity, renewed))
         return;
     struct plan_mixture mixture = {.old = old, .fresh = fresh};
     lay_out_axis(&mixture);

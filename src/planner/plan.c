@@ -95,7 +95,7 @@ void plan_clear_jobs(struct plan *plan)
     forget_workings(plan);
     for (size_t j = 0; j < plan->job_count; j++)
         free(plan->jobs[j].nodes);
-    free(plan->jobs);
+    mem_recycle(plan->jobs);
     plan->jobs = NULL;
     plan->job_count = 0;
 }
@@ -104,7 +104,7 @@ void plan_clear(struct plan *plan)
 {
     plan_clear_jobs(plan);
     free(plan->ids);
-    free(plan->warm_start);
+    mem_recycle(plan->warm_start);
     free(plan->shares);
     free(plan->team_memory);
     *plan = (struct plan){0};

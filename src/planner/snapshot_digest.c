@@ -115,10 +115,15 @@ struct snapshot_digest snapshot_digest(const struct snapshot *snap, double now_s
     out.shared =
         digest_prices(digest_numbers(0, settings, COUNT_OF(settings)), snap->prices.tariff, now_s);
     out.whole = digest_word(out.shared, snap->terms ? snap->terms->digest : 0);
-    for (size_t n = 0; n < snap->node_count; n++)
+    for (size_t n = 0; n < snap->node_count; n++) {
+        for (size_t k = n; k < mem_prefetch_end(n, snap->node_count); k++)
+            mem_prefetch(snap->nodes[k].spec.name, 1);
         out.whole += digest_node(snap, &snap->nodes[n].spec);
+    }
     struct flag_digests known = {.node_count = snap->node_count};
     for (size_t j = 0; j < snap->job_count; j++) {
+        for (size_t k = j; k < mem_prefetch_end(j, snap->job_count); k++)
+            mem_prefetch(snap->jobs[k].spec.name, 1);
         out.jobs[j] = digest_job(snap, &snap->jobs[j].spec, &known);
         out.whole += digest_word(out.jobs[j], digest_quotas(snap, &snap->jobs[j].spec));
     }

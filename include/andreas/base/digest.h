@@ -39,3 +39,13 @@ static inline uint64_t digest_word(uint64_t digest, uint64_t word)
     digest = (digest ^ word ^ 0xcbf29ce484222325U) * 0x9e3779b97f4a7c15U;
     return digest ^ digest >> 32;
 }
+
+static inline uint64_t digest_as_words(uint64_t digest, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word;
+        memcpy(&word, &numbers[i], sizeof word);
+        digest = digest_word(digest, word);
+    }
+    return digest;
+}

@@ -16,8 +16,28 @@ char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), r
  * have come from this function (or be NULL with a count of zero). */
 void *mem_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
-/* Gives free pages back to the system. */
+/* As free(), for an array like one that will soon be wanted again. A large one is kept for
+ * mem_array(), since new pages cost several times as much as clearing old ones. */
+void mem_recycle(void *array);
+/* Gives free pages, and those kept, back to the system. */
 void mem_trim(void);
+
+/* A pass over thousands of objects mostly waits for memory, and far less if it asks for those of
+ * several at once. Returns the end of the batch to ask for at this index; mostly the index itself.
+ */
+static inline size_t mem_prefetch_end(size_t index, size_t count)
+{
+    const size_t batch = 16;
+    return index % batch ? index : index + batch < count ? index + batch : count;
+}
+
+/* Starts to bring it into the processor's cache. Any address will do. */
+static inline void mem_prefetch(const void *memory, size_t size)
+{
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)memory + at);
+    __asm__ volatile(""); /* or GCC drops calls of functions that do nothing else */
+}
 
 #define MEM_NEW(type, count) ((type *)mem_array(count, sizeof(type)))
 

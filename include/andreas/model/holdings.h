@@ -12,10 +12,10 @@ struct gpu_holding {
     bool begun;          /* so it cannot be put off */
 };
 
-/* In the order of their jobs. Append with MEM_PUSH. */
+/* In the order of their jobs. */
 struct holdings {
     struct gpu_holding *items;
-    size_t count;
+    size_t count, capacity;
 };
 
 /* Puts off each holding that finds too few GPUs free, until enough are. Where that never comes, it

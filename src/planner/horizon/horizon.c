@@ -101,6 +101,17 @@ static bool still_applies(const struct schedule *schedule, const struct schedule
     return plan->count == 1 || job->input->spec.preemptible;
 }
 
+/* A settled job keeps the cost that it was recalled with. */
+static void book(struct schedule *schedule, struct schedule_job *job, const struct job_plan *plan)
+{
+    if (job->settled) {
+        job->plan = *plan;
+        schedule_put_back(schedule, job);
+    } else {
+        schedule_book(schedule, job, plan);
+    }
+}
+
 /* Books what the job holds now, room or not. A first run that is to end holds only until then, or
  * until its lock runs out if it began late. */
 static void book_running(struct schedule *schedule, struct turn *turn)
@@ -122,7 +133,7 @@ static void book_running(struct schedule *schedule, struct turn *turn)
         settling_review(job, &whole, recalled);
         *recalled = whole;
     }
-    schedule_book(schedule, job, &whole);
+    book(schedule, job, &whole);
 }
 
 static void take_turn(const struct schedule *schedule, struct turn *turn)
@@ -184,9 +195,10 @@ static bool searches_afresh(struct horizon *horizon, const struct turn *turn)
 }
 
 /* A running job that a reservation will stop is planned to go on after it, or elsewhere. */
-static void plan_past_window(struct horizon *horizon, struct schedule_job *job)
+static void plan_past_window(struct horizon *horizon, const struct turn *turn)
 {
     struct schedule *schedule = &horizon->schedule;
+    struct schedule_job *job = turn->job;
     if (!schedule->has_windows_ahead || !job->input->spec.preemptible ||
         job->input->spec.restartable)
         return;
@@ -195,6 +207,7 @@ static void plan_past_window(struct horizon *horizon, struct schedule_job *job)
     if (isfinite(windows_first_block_s(schedule, job, &job->current, whole.runs[0].end_s)))
         job_search_find(horizon->search, job, JOB_SEARCH_BEST, NULL, &found);
     schedule_book(schedule, job, job_plan_starts_now(&found) ? &found : &whole);
+    settling_review(job, &job->plan, &turn->recalled);
 }
 
 static void book_turn(struct horizon *horizon, struct turn *turn)
@@ -203,10 +216,10 @@ static void book_turn(struct horizon *horizon, struct turn *turn)
     struct schedule_job *job = turn->job;
     struct job_plan plan = turn->recalled;
     if (plan.count == 1 && plan.runs[0].assignment.stays) {
-        plan_past_window(horizon, job);
+        plan_past_window(horizon, turn);
         return;
     }
-    schedule_withdraw(schedule, job);
+    schedule_lift(schedule, job);
     job->plan = plan;
     /* A job that found no room moves up with its queue. */
     if (turn->stage == STAGE_QUEUED && plan.count == 1 && isfinite(job->blocked_since_s))
@@ -217,7 +230,24 @@ static void book_turn(struct horizon *horizon, struct turn *turn)
         plan = (struct job_plan){1, {{.assignment = job->current}}};
         job_plan_time(schedule, job, &plan);
     }
-    schedule_book(schedule, job, &plan);
+    settling_review(job, &plan, &turn->recalled);
+    book(schedule, job, &plan);
+}
+
+static void prefetch_turn(const struct schedule *schedule, const struct turn *turn)
+{
+    const struct job_plan *plan = &turn->recalled;
+    if (!plan->count || plan->runs[plan->count - 1].assignment.stays)
+        return;
+    const struct node_assignment *last = &plan->runs[plan->count - 1].assignment;
+    const struct snapshot_config *config = assignment_config(turn->job, last);
+    const struct schedule_node *node = &schedule->nodes[*last->nodes];
+    mem_prefetch(turn->job, sizeof *turn->job);
+    mem_prefetch(turn->job->input, sizeof *turn->job->input);
+    mem_prefetch(turn->job->works, 1);
+    mem_prefetch(config->pod_sets, sizeof *config->pod_sets);
+    mem_prefetch(node->timeline.points, node->timeline.count * sizeof *node->timeline.points);
+    mem_prefetch(node->jobs, 1);
 }
 
 static void book_all(struct horizon *horizon, const struct job_ids *ids)
@@ -237,9 +267,9 @@ static void book_all(struct horizon *horizon, const struct job_ids *ids)
     }
     order_turns(horizon, ids);
     for (size_t i = 0; i < horizon->count; i++) {
-        struct turn *turn = turn_at(horizon, i);
-        book_turn(horizon, turn);
-        settling_review(turn->job, &turn->job->plan, &turn->recalled);
+        for (size_t k = i; k < mem_prefetch_end(i, horizon->count); k++)
+            prefetch_turn(schedule, turn_at(horizon, k));
+        book_turn(horizon, turn_at(horizon, i));
     }
     settling_review_nodes(schedule);
 }
@@ -347,7 +377,7 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     out->searched = !horizon->calm || warm_start_has_drifted(&last, schedule);
     if (out->searched)
         improve(horizon, request->max_steps, out);
-    free(horizon->turns);
+    mem_recycle(horizon->turns);
     free(horizon->order);
     out->steps = schedule->steps;
     job_search_hurry_after(horizon->search, THOROUGH_STEPS);

@@ -163,8 +163,10 @@ struct schedule {
     struct price_curve prices;
     struct capacity capacity; /* the runs that start now */
     struct schedule_node *nodes;
-    struct node_rates *rates; /* apart from the nodes, which a search scans */
-    struct pool *pools;       /* by type */
+    struct node_rates *rates;      /* apart from the nodes, which a search scans */
+    struct timeline_point *points; /* that the nodes' timelines begin with */
+    double *watts;                 /* of all nodes */
+    struct pool *pools;            /* by type */
     struct timeline *quotas;
     struct extra_timelines extras;
     struct schedule_job *jobs;

@@ -15,13 +15,19 @@ struct ranked_node {
     double cost;
 };
 
-static void init_node(struct schedule_node *node, const struct snapshot_node *input)
+enum {
+    FIRST_POINTS = 6 /* of each node's timeline */
+};
+
+/* The caller has given it room for its watts. */
+static void init_node(struct schedule_node *node, const struct snapshot_node *input,
+                      struct timeline_point *points)
 {
     int held = input->spec.held_gpus < input->spec.gpus ? input->spec.held_gpus : input->spec.gpus;
     int room = input->spec.gpus - held;
-    timeline_init(&node->timeline,
-                  (struct resources){room, input->spec.cpu_milli, input->spec.memory_bytes});
-    node->watts = MEM_NEW(double, (size_t)room + 1);
+    timeline_init_in(&node->timeline,
+                     (struct resources){room, input->spec.cpu_milli, input->spec.memory_bytes},
+                     points, FIRST_POINTS);
     for (int gpus = 1; gpus <= room; gpus++)
         node->watts[gpus] = power_marginal_watts(&input->spec.power, held, gpus);
 
@@ -30,6 +36,28 @@ static void init_node(struct schedule_node *node, const struct snapshot_node *in
     node->idle_gpus = room - input->status.draining_gpus;
     node->rented = input->spec.rent_per_hour > 0;
     node->rank = -1;
+}
+
+static void init_nodes(struct schedule *schedule)
+{
+    const struct snapshot *snap = schedule->snap;
+    size_t watts_count = 0;
+    for (size_t n = 0; n < snap->node_count; n++)
+        watts_count += (size_t)snap->nodes[n].spec.gpus + 1;
+    double *watts = schedule->watts = MEM_NEW(double, watts_count);
+    schedule->points = MEM_NEW(struct timeline_point, FIRST_POINTS * snap->node_count);
+    for (size_t n = 0; n < snap->node_count; n++) {
+        for (size_t k = n; k < mem_prefetch_end(n, snap->node_count); k++)
+            mem_prefetch(snap->nodes[k].spec.name, 1);
+        schedule->nodes[n].watts = watts;
+        watts += snap->nodes[n].spec.gpus + 1;
+        init_node(&schedule->nodes[n], &snap->nodes[n], &schedule->points[FIRST_POINTS * n]);
+        schedule->rates[n] = snapshot_node_rates(&snap->nodes[n]);
+        schedule->nodes[n].rates = &schedule->rates[n];
+        schedule->node_numbers[n] = (int)n;
+        const char *name = snap->nodes[n].spec.name;
+        schedule->node_keys[n] = name ? digest_text(0, name) : n;
+    }
 }
 
 static int compare_merit(const void *left, const void *right)
@@ -189,14 +217,7 @@ void schedule_init(struct schedule *schedule, const struct snapshot *snap, doubl
     };
     price_curve_init(&schedule->prices, &snap->prices, now_s, arrivals);
     capacity_init(&schedule->capacity, snap);
-    for (size_t n = 0; n < snap->node_count; n++) {
-        init_node(&schedule->nodes[n], &snap->nodes[n]);
-        schedule->rates[n] = snapshot_node_rates(&snap->nodes[n]);
-        schedule->nodes[n].rates = &schedule->rates[n];
-        schedule->node_numbers[n] = (int)n;
-        const char *name = snap->nodes[n].spec.name;
-        schedule->node_keys[n] = name ? digest_text(0, name) : n;
-    }
+    init_nodes(schedule);
     for (size_t q = 0; q < snap->quota_count; q++)
         timeline_init(&schedule->quotas[q], snapshot_quota_cap(&snap->quotas[q]));
     init_pools(schedule);
@@ -209,7 +230,6 @@ void schedule_clear(struct schedule *schedule)
 {
     for (size_t n = 0; n < schedule->snap->node_count; n++) {
         timeline_clear(&schedule->nodes[n].timeline);
-        free(schedule->nodes[n].watts);
         free(schedule->nodes[n].jobs);
     }
     for (size_t q = 0; q < schedule->snap->quota_count; q++)
@@ -221,12 +241,14 @@ void schedule_clear(struct schedule *schedule)
     capacity_clear(&schedule->capacity);
     map_clear(&schedule->node_sets, free);
     free(schedule->blocks);
-    free(schedule->nodes);
-    free(schedule->rates);
+    mem_recycle(schedule->nodes);
+    mem_recycle(schedule->rates);
+    mem_recycle(schedule->points);
+    mem_recycle(schedule->watts);
     free(schedule->pools);
     free(schedule->quotas);
-    free(schedule->jobs);
-    free(schedule->prospects);
+    mem_recycle(schedule->jobs);
+    mem_recycle(schedule->prospects);
     free(schedule->works);
     free(schedule->scarcity);
     free(schedule->by_merit);

@@ -15,12 +15,19 @@ enum {
 
 void timeline_init(struct timeline *timeline, struct resources limit)
 {
-    *timeline = (struct timeline){MEM_NEW(struct timeline_point, 1), 1, 1, limit};
+    *timeline = (struct timeline){MEM_NEW(struct timeline_point, 1), 1, 1, limit, false};
+}
+
+void timeline_init_in(struct timeline *timeline, struct resources limit,
+                      struct timeline_point *room, size_t capacity)
+{
+    *timeline = (struct timeline){room, 1, capacity, limit, true};
 }
 
 void timeline_clear(struct timeline *timeline)
 {
-    free(timeline->points);
+    if (!timeline->borrows)
+        free(timeline->points);
 }
 
 size_t timeline_point_at(const struct timeline *timeline, double time_s)
@@ -36,15 +43,23 @@ size_t timeline_point_at(const struct timeline *timeline, double time_s)
     return low;
 }
 
+static void grow(struct timeline *timeline)
+{
+    timeline->capacity = MAX(2 * timeline->capacity, 4);
+    struct timeline_point *points = mem_resize(NULL, timeline->capacity, sizeof *points);
+    memcpy(points, timeline->points, timeline->count * sizeof *points);
+    timeline_clear(timeline);
+    timeline->points = points;
+    timeline->borrows = false;
+}
+
 static size_t split(struct timeline *timeline, const struct price_curve *prices, double time_s)
 {
     size_t at = timeline_point_at(timeline, time_s);
     if (timeline->points[at].from_s == time_s)
         return at;
     if (timeline->count == timeline->capacity)
-        timeline->points =
-            mem_resize(timeline->points, timeline->capacity = MAX(2 * timeline->capacity, 4),
-                       sizeof *timeline->points);
+        grow(timeline);
     struct timeline_point *point = &timeline->points[at];
     memmove(point + 1, point, (timeline->count++ - at) * sizeof *point);
     point[1].from_s = time_s;

@@ -19,9 +19,13 @@ struct timeline {
     size_t count;
     size_t capacity;
     struct resources limit;
+    bool borrows; /* its points */
 };
 
 void timeline_init(struct timeline *timeline, struct resources limit);
+/* It uses the zeroed room that it is lent until it outgrows that. */
+void timeline_init_in(struct timeline *timeline, struct resources limit,
+                      struct timeline_point *room, size_t capacity);
 void timeline_clear(struct timeline *timeline);
 
 size_t timeline_point_at(const struct timeline *timeline, double time_s);

@@ -41,6 +41,7 @@ struct saved_run {
 struct saved_job {
     uint64_t digest;
     double settled_until_s;
+    double excess; /* of its cost over its fair cost */
     double blocked_since_s;
     double unbroken_end_s; /* if it went on where it was to run; NAN if it was to wait */
     bool leaves;           /* it ran, and was to stop at once */
@@ -247,6 +248,7 @@ static void recall_settled(struct schedule_job *job, const struct saved_job *sav
     job->settled = true;
     job->settled_until_s = saved->settled_until_s;
     job->reason = saved->reason;
+    job->cost = job->fair_cost + saved->excess;
 }
 
 static void mark_left_nodes(struct recall *recall, const bool *remains)
@@ -383,6 +385,7 @@ struct warm_start *warm_start_save(const struct last_plan *last, const struct sc
         *saved = (struct saved_job){
             .digest = digest->jobs[j],
             .settled_until_s = job->settled_until_s,
+            .excess = job->cost - job->fair_cost,
             .blocked_since_s = job->blocked_since_s,
             .unbroken_end_s = job_plan_starts_now(plan)
                                   ? unbroken_end_s(schedule, job, &plan->runs[0].assignment)

@@ -127,7 +127,7 @@ void demands_init(struct demands *demands, const struct draft *draft, const stru
 
 void demands_clear(struct demands *demands)
 {
-    free(demands->jobs);
+    mem_recycle(demands->jobs);
     free(demands->largest_node);
     free(demands->owned);
 }

@@ -57,7 +57,7 @@ void draft_clear(struct draft *draft)
     free(draft->terms.quotas);
     free(draft->terms.jobs);
     free(draft->terms.closures);
-    free(draft->jobs);
+    mem_recycle(draft->jobs);
     free(draft->edits);
     free(draft->quotas);
     free(draft->causes);
