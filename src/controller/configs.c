@@ -78,8 +78,9 @@ bool configs_may_foresee_limit(const struct cycle *cycle, const struct managed_j
            configs_evidence(cycle, managed).source < EVIDENCE_LIMIT;
 }
 
-bool configs_current(const struct cycle *cycle, const struct managed_job *managed,
-                     struct run_config *config, struct predicted_run *run)
+const struct gpu_node *configs_placement(const struct cycle *cycle,
+                                         const struct managed_job *managed,
+                                         struct run_config *config)
 {
     const struct job_status *status = &managed->status;
     const struct gpu_node *first = NULL;
@@ -93,19 +94,50 @@ bool configs_current(const struct cycle *cycle, const struct managed_job *manage
             inventory_find(&cycle->inventory, name, managed_job_resource(managed));
         first = first ? first : gpu_node;
         if (!gpu_node || gpu_node->type != first->type)
-            return false;
+            return NULL;
         config->nodes += !names_count(&(struct names){status->nodes.items, i}, name);
         int level = first->node->domain[SPAN_SWITCH] ? SPAN_SWITCH : SPAN_BLOCK;
         config->crosses_switches |= gpu_node->node->domain[level] != first->node->domain[level];
     }
     if (!first)
-        return false;
+        return NULL;
     const struct hardware *hardware = &cycle->inventory.types[first->type].hardware;
     config->gpu_type = hardware->type->name;
     if ((int)status->nodes.count < config->pods)
         config->nodes = predictor_packed(hardware, config->pods, config->gpus).nodes;
+    return first;
+}
+
+static bool predict(const struct cycle *cycle, const struct managed_job *managed, int type,
+                    const struct run_config *config, struct predicted_run *run)
+{
     struct predictor predictor = configs_predictor(cycle, managed, config->pods);
-    return predictor_run(&predictor, hardware, config, run);
+    return predictor_run(&predictor, &cycle->inventory.types[type].hardware, config, run);
+}
+
+bool configs_current(const struct cycle *cycle, const struct managed_job *managed,
+                     struct run_config *config, struct predicted_run *run)
+{
+    const struct gpu_node *first = configs_placement(cycle, managed, config);
+    return first && predict(cycle, managed, first->type, config, run);
+}
+
+bool configs_of_placement(const struct cycle *cycle, const struct managed_job *managed, int type,
+                          const struct run_config *config, struct job_config *out)
+{
+    int pods = (int)managed->status.nodes.count;
+    for (size_t i = 0; i < managed->configs.count; i++) {
+        *out = managed->configs.items[i];
+        if (out->type == type && out->gpus == config->gpus && out->pods == pods)
+            return true;
+    }
+    struct predicted_run run;
+    if (!predict(cycle, managed, type, config, &run))
+        return false;
+    struct estimate whole = progress_correct(&managed->status.progress, config, run.whole);
+    *out = (struct job_config){type, config->gpus, pods, estimate_duration(whole),
+                               .gpu_watts = run.whole.gpu_watts};
+    return true;
 }
 
 static double corrected_s(const struct managed_job *managed, const struct predictor *predictor,

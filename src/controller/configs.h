@@ -46,6 +46,13 @@ bool configs_may_foresee_limit(const struct cycle *cycle, const struct managed_j
  * only the first lane is looked at. */
 bool configs_current(const struct cycle *cycle, const struct managed_job *managed,
                      struct run_config *config, struct predicted_run *run);
+/* The same with no prediction. Returns the first of its nodes, or NULL. */
+const struct gpu_node *configs_placement(const struct cycle *cycle,
+                                         const struct managed_job *managed,
+                                         struct run_config *config);
+/* The one of its configurations that is so placed, or else one made for that. */
+bool configs_of_placement(const struct cycle *cycle, const struct managed_job *managed, int type,
+                          const struct run_config *config, struct job_config *out);
 /* Its configuration with that type and GPUs for each pod, or NULL. */
 const struct job_config *configs_find(const struct managed_job *managed, int type, int gpus);
 /* One pod of a sweep that is placed, on that type. False if its time there is not known. */

@@ -122,26 +122,19 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
     struct managed_job *managed = *member;
     const struct job_status *status = &managed->status;
     struct run_config config;
-    struct predicted_run run;
-    if (!managed_job_has_all_slots(managed) || !configs_current(cycle, managed, &config, &run))
+    const struct gpu_node *first =
+        managed_job_has_all_slots(managed) ? configs_placement(cycle, managed, &config) : NULL;
+    if (!first)
         return;
     configs_update(cycle, managed, status->plan.pods);
-    const struct gpu_node *first =
-        inventory_find(&cycle->inventory, status->nodes.items[0], managed_job_resource(managed));
-    queue_push(queue, (struct queue_entry){
-                          .members = member,
-                          .count = 1,
-                          .placed = true,
-                          .nodes = status->nodes,
-                          .first_node = first,
-                          .current = {.type = first->type,
-                                      .gpus = config.gpus,
-                                      .pods = (int)status->nodes.count,
-                                      .run = estimate_duration(
-                                          progress_correct(&status->progress, &config, run.whole)),
-                                      .gpu_watts = run.whole.gpu_watts},
-                          .trial = -1,
-                      });
+    struct queue_entry entry = {.members = member,
+                                .count = 1,
+                                .placed = true,
+                                .nodes = status->nodes,
+                                .first_node = first,
+                                .trial = -1};
+    if (configs_of_placement(cycle, managed, first->type, &config, &entry.current))
+        queue_push(queue, entry);
 }
 
 static bool is_plannable(const struct managed_job *managed)

@@ -15,6 +15,11 @@ struct record {
     bool restated;
 };
 
+struct holding_list {
+    struct holdings holdings;
+    size_t room;
+};
+
 /* A type is known by the first of the inventory's types that has its name, since a status tells no
  * more. The index past the last stands for a type that is gone. */
 struct recorded_plans {
@@ -24,7 +29,8 @@ struct recorded_plans {
     bool has_closed_nodes;
     struct record *items;
     size_t count;
-    struct holdings old, fresh;
+    struct holding_list old;   /* of the jobs that have not been restated */
+    struct holding_list fresh; /* of the others, and of all if those two do not fit together */
 };
 
 static int type_named(const struct inventory *inventory, const char *name)
@@ -94,15 +100,23 @@ static struct gpu_holding holding_of(const struct recorded_plans *records, size_
 
 /* Takes the legs. */
 static void add_holdings(const struct recorded_plans *records, size_t job, struct planned_legs legs,
-                         struct holdings *holdings)
+                         struct holding_list *list)
 {
-    if (holdings->count + legs.count > holdings->capacity) {
-        holdings->capacity = holdings->count + legs.count + holdings->count / 4;
-        holdings->items = mem_resize(holdings->items, holdings->capacity, sizeof *holdings->items);
+    struct holdings *holdings = &list->holdings;
+    if (holdings->count + legs.count > list->room) {
+        list->room = holdings->count + legs.count + list->room / 2;
+        holdings->items = mem_resize(holdings->items, list->room, sizeof *holdings->items);
     }
     for (size_t i = 0; i < legs.count; i++)
         holdings->items[holdings->count++] = holding_of(records, job, &legs, i);
     planned_legs_clear(&legs);
+}
+
+static void add_fresh(struct recorded_plans *records, size_t job)
+{
+    const struct record *record = &records->items[job];
+    add_holdings(records, job, plan_status_legs(records->cycle, record->managed, record->verdict),
+                 &records->fresh);
 }
 
 static void add_record(struct recorded_plans *records, struct managed_job *managed,
@@ -110,11 +124,11 @@ static void add_record(struct recorded_plans *records, struct managed_job *manag
 {
     if (verdict->planned->nodes && !managed->status.nodes.count)
         return; /* its trial has just been ended, and another plan follows at once */
-    size_t job = records->count;
-    *MEM_PUSH(records->items, records->count) =
-        (struct record){managed, verdict, managed->restated};
-    add_holdings(records, job, plan_status_legs(records->cycle, managed, verdict), &records->fresh);
-    if (!managed->restated)
+    size_t job = records->count++;
+    records->items[job] = (struct record){managed, verdict, managed->restated};
+    if (managed->restated)
+        add_fresh(records, job);
+    else
         add_holdings(records, job, job_stored_legs(&managed->job->object, &managed->status),
                      &records->old);
 }
@@ -161,9 +175,9 @@ struct recorded_plans *recorded_plans_new(struct cycle *cycle, const struct snap
 {
     struct recorded_plans *records = MEM_NEW(struct recorded_plans, 1);
     *records = (struct recorded_plans){.cycle = cycle, .snapshot = snapshot};
-    size_t jobs = snapshot->job_count;
-    records->old = (struct holdings){MEM_NEW(struct gpu_holding, jobs), 0, jobs};
-    records->fresh = (struct holdings){MEM_NEW(struct gpu_holding, jobs), 0, jobs};
+    records->items = MEM_NEW(struct record, cycle->job_count);
+    records->old =
+        (struct holding_list){{MEM_NEW(struct gpu_holding, cycle->job_count), 0}, cycle->job_count};
     count_capacity(records);
     return records;
 }
@@ -174,30 +188,43 @@ void recorded_plans_add(struct recorded_plans *records, const struct verdict *ve
         add_record(records, verdict->members[member], verdict);
 }
 
+static void make_room(struct recorded_plans *records, bool *renewed)
+{
+    records->fresh.holdings.count = 0;
+    for (size_t job = 0; job < records->count; job++) {
+        for (size_t k = job; k < mem_prefetch_end(job, records->count); k++)
+            managed_job_prefetch(records->items[k].managed);
+        add_fresh(records, job);
+    }
+    holdings_fit(&records->fresh.holdings, records->capacity);
+    holdings_reconcile(&records->old.holdings, &records->fresh.holdings, records->capacity,
+                       renewed);
+}
+
 void recorded_plans_reconcile(struct recorded_plans *records)
 {
+    const struct holdings *fresh = &records->fresh.holdings;
     bool *renewed = MEM_NEW(bool, records->count);
     for (size_t job = 0; job < records->count; job++)
         renewed[job] = records->items[job].restated;
-    holdings_fit(&records->fresh, records->capacity);
-    holdings_reconcile(&records->old, &records->fresh, records->capacity, renewed);
-
+    if (!holdings_fit_together(&records->old.holdings, fresh, records->capacity))
+        make_room(records, renewed);
     for (size_t job = 0, first = 0; job < records->count; job++) {
+        const struct record *record = &records->items[job];
         if (!renewed[job])
             continue;
-        struct managed_job *managed = records->items[job].managed;
-        while (first < records->fresh.count && records->fresh.items[first].job < job)
+        while (first < fresh->count && fresh->items[first].job < job)
             first++;
-        if (!records->items[job].restated)
-            plan_status_restate(records->cycle, managed, records->items[job].verdict);
-        if (first < records->fresh.count)
-            state_legs(records, job, &records->fresh.items[first]);
-        managed->restated = false;
+        if (!record->restated)
+            plan_status_restate(records->cycle, record->managed, record->verdict);
+        if (first < fresh->count)
+            state_legs(records, job, &fresh->items[first]);
+        record->managed->restated = false;
     }
     free(renewed);
-    free(records->items);
-    mem_recycle(records->old.items);
-    mem_recycle(records->fresh.items);
+    mem_recycle(records->items);
+    mem_recycle(records->old.holdings.items);
+    free(fresh->items);
     free(records->capacity);
     free(records);
 }

@@ -144,12 +144,23 @@ static void add_use(struct cycle_teams *teams, const char *namespace, double rec
     teams->held_gpus[team - 1] += held_gpus;
 }
 
+static void prefetch_use(const struct managed_job *managed)
+{
+    mem_prefetch(&managed->status.state, 1);
+    mem_prefetch(&managed->status.first_start_s, 1);
+    mem_prefetch(&managed->status.accounts.gpu_s, 1);
+    mem_prefetch(&managed->meter.gpus, 1);
+    mem_prefetch(&managed->job->object.namespace, 1);
+}
+
 /* Nothing is stored for this alone: it is in each job's accounts until its ledger takes it over. */
 void teams_add_recent_use(struct cycle_teams *teams)
 {
     const struct cycle *cycle = teams->cycle;
     double half_life_s = cycle->config->teams.half_life_s;
     for (size_t i = 0; i < cycle->job_count; i++) {
+        for (size_t k = i; k < mem_prefetch_end(i, cycle->job_count); k++)
+            prefetch_use(cycle->jobs[k]);
         const struct managed_job *managed = cycle->jobs[i];
         const struct object *object = &managed->job->object;
         bool entered =

@@ -129,6 +129,39 @@ void holdings_fit(struct holdings *holdings, const int *capacity)
     free(ends);
 }
 
+static const struct gpu_holding *holding_at(const struct holdings *some,
+                                            const struct holdings *others, size_t index)
+{
+    return index < some->count ? &some->items[index] : &others->items[index - some->count];
+}
+
+bool holdings_fit_together(const struct holdings *some, const struct holdings *others,
+                           const int *capacity)
+{
+    size_t all = some->count + others->count, count = 0;
+    struct sort_item *changes = MEM_NEW(struct sort_item, 2 * all);
+    int types = 0;
+    for (size_t starts = 0; starts < 2; starts++) /* at one time, the ends come first */
+        for (size_t i = 0; i < all; i++) {
+            const struct gpu_holding *holding = holding_at(some, others, i);
+            types = MAX(types, holding->type + 1);
+            if (holding->to_s > holding->from_s)
+                changes[count++] = (struct sort_item){
+                    sort_key_of(starts ? holding->from_s : holding->to_s), 2 * i + starts};
+        }
+    sort_items(changes, count);
+    int *used = MEM_NEW(int, (size_t)types);
+    bool fit = true;
+    for (size_t i = 0; fit && i < count; i++) {
+        const struct gpu_holding *holding = holding_at(some, others, changes[i].index / 2);
+        used[holding->type] += changes[i].index % 2 ? holding->gpus : -holding->gpus;
+        fit = used[holding->type] <= capacity[holding->type];
+    }
+    free(used);
+    mem_recycle(changes);
+    return fit;
+}
+
 /* A time at which the use of a type may change. */
 struct moment {
     double time_s;
@@ -246,45 +279,10 @@ static bool renew_those_in_the_way(const struct plan_mixture *mixture, bool *ren
     return any;
 }
 
-/* As they mostly do. It takes a quarter of the time of laying both out. */
-static bool fit_together(const struct holdings *old, const struct holdings *fresh,
-                         const int *capacity, const bool *renewed)
-{
-    const struct gpu_holding **stated =
-        MEM_NEW(const struct gpu_holding *, old->count + fresh->count);
-    size_t count = 0;
-    int types = 0;
-    for (size_t i = 0; i < old->count + fresh->count; i++) {
-        const struct gpu_holding *holding =
-            i < old->count ? &old->items[i] : &fresh->items[i - old->count];
-        if (renewed[holding->job] == (i >= old->count) && holding->to_s > holding->from_s)
-            stated[count++] = holding;
-        types = MAX(types, holding->type + 1);
-    }
-    struct sort_item *changes = MEM_NEW(struct sort_item, 2 * count); /* ends, and then starts */
-    for (size_t i = 0; i < count; i++) {
-        changes[i] = (struct sort_item){sort_key_of(stated[i]->to_s), i};
-        changes[count + i] = (struct sort_item){sort_key_of(stated[i]->from_s), count + i};
-    }
-    sort_items(changes, 2 * count);
-    int *used = MEM_NEW(int, (size_t)types);
-    bool fit = true;
-    for (size_t i = 0; fit && i < 2 * count; i++) {
-        bool starts = changes[i].index >= count;
-        const struct gpu_holding *holding = stated[changes[i].index - starts * count];
-        used[holding->type] += starts ? holding->gpus : -holding->gpus;
-        fit = used[holding->type] <= capacity[holding->type];
-    }
-    free(used);
-    mem_recycle(changes);
-    free(stated);
-    return fit;
-}
-
 void holdings_reconcile(const struct holdings *old, const struct holdings *fresh,
                         const int *capacity, bool *renewed)
 {
-    if (!old->count || fit_together(old, fresh, capacity, renewed))
+    if (!old->count)
         return;
     struct plan_mixture mixture = {.old = old, .fresh = fresh};
     lay_out_axis(&mixture);

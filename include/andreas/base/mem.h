@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -31,10 +32,11 @@ static inline size_t mem_prefetch_end(size_t index, size_t count)
     return index % batch ? index : index + batch < count ? index + batch : count;
 }
 
-/* Starts to bring it into the processor's cache. Any address will do. */
+/* Starts to bring it into the processor's cache. It may be NULL. */
 static inline void mem_prefetch(const void *memory, size_t size)
 {
-    for (size_t at = 0; at < size; at += 64)
+    const size_t line = 64;
+    for (size_t at = 0; memory && at < size + (uintptr_t)memory % line; at += line)
         __builtin_prefetch((const char *)memory + at);
     __asm__ volatile(""); /* or GCC drops calls of functions that do nothing else */
 }

@@ -15,12 +15,16 @@ struct gpu_holding {
 /* In the order of their jobs. */
 struct holdings {
     struct gpu_holding *items;
-    size_t count, capacity;
+    size_t count;
 };
 
 /* Puts off each holding that finds too few GPUs free, until enough are. Where that never comes, it
  * gets what is left. `capacity` is by type. */
 void holdings_fit(struct holdings *holdings, const int *capacity);
+
+/* Whether all of both fit as they are. */
+bool holdings_fit_together(const struct holdings *some, const struct holdings *others,
+                           const int *capacity);
 
 /* Each job has its `old` holdings, or its `fresh` ones if its flag in `renewed` is set. Sets more
  * flags until that mixture fits as well as the fresh ones alone do.

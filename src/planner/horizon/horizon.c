@@ -313,18 +313,33 @@ static bool may_not_choose_to_wait(const struct schedule_job *job, const struct 
            now->runs[0].assignment.run_s <= later->runs[0].assignment.run_s;
 }
 
+static bool may_start_sooner(const struct schedule *schedule, const struct schedule_job *job)
+{
+    return job->plan.count && !job_plan_starts_now(&job->plan) && !settling_keeps_waiting(job) &&
+           (job->input->status.nodes || job_search_may_start(schedule, job));
+}
+
+/* In the order of memory, which is far quicker than that of their turns. */
+static bool any_may_start_sooner(const struct schedule *schedule)
+{
+    for (size_t j = 0; j < schedule->snap->job_count; j++)
+        if (may_start_sooner(schedule, &schedule->jobs[j]))
+            return true;
+    return false;
+}
+
 /* Returns whether any started, which may have left room for another. */
 static bool start_needless_waiters(struct horizon *horizon)
 {
     bool any = false;
     struct schedule *schedule = &horizon->schedule;
+    if (!any_may_start_sooner(schedule))
+        return false;
     for (size_t j = 0; j < horizon->count; j++) {
         struct schedule_job *job = turn_at(horizon, j)->job;
+        if (!may_start_sooner(schedule, job))
+            continue;
         struct job_plan later = job->plan, now;
-        if (!later.count || job_plan_starts_now(&later) || settling_keeps_waiting(job))
-            continue;
-        if (!job->input->status.nodes && !job_search_may_start(schedule, job))
-            continue;
         double later_cost = schedule_withdraw(schedule, job);
         double now_cost = job_search_find(horizon->search, job, JOB_SEARCH_NOW, NULL, &now);
         bool starts = job_search_prefers(job, &now, now_cost, &later, later_cost) ||
