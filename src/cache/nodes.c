@@ -20,9 +20,7 @@ struct node_slices {
 
 static void forget_gpus(struct node_slices *slices)
 {
-    for (size_t i = 0; i < slices->gpu_kinds; i++)
-        object_drop((void *)slices->gpus[i].smallest);
-    free(slices->gpus);
+    sliced_gpus_free(slices->gpus, slices->gpu_kinds);
     slices->gpus = NULL;
     slices->gpu_kinds = 0;
 }
@@ -56,22 +54,6 @@ static bool is_lent(const struct cache *cache, const char *resource)
     return false;
 }
 
-static void add_slice(struct node_slices *slices, const struct resource_slice *slice)
-{
-    size_t at = 0;
-    while (at < slices->gpu_kinds &&
-           !text_equal(slices->gpus[at].smallest->resource, slice->resource))
-        at++;
-    if (at == slices->gpu_kinds)
-        *MEM_PUSH(slices->gpus, slices->gpu_kinds) = (struct sliced_gpus){0};
-    struct sliced_gpus *gpus = &slices->gpus[at];
-    gpus->count += slice->gpus;
-    if (gpus->smallest && gpus->smallest->memory_gib <= slice->memory_gib)
-        return;
-    object_drop((void *)gpus->smallest);
-    gpus->smallest = object_keep(slice);
-}
-
 static void count_gpus(struct node_slices *slices)
 {
     if (slices->present_count)
@@ -81,7 +63,7 @@ static void count_gpus(struct node_slices *slices)
     for (size_t i = 0; i < slices->present_count; i++) {
         const struct resource_slice *slice = slices->present[i];
         if ((slice->gpus || *slice->product) && !is_outdated(slices, slice))
-            add_slice(slices, slice);
+            sliced_gpus_add(&slices->gpus, &slices->gpu_kinds, slice);
     }
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "admission_checks.h"
+#include "andreas/base/clock.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/cache/assume.h"
@@ -92,13 +93,18 @@ static void write_all(struct cycle *cycle)
     batch_writer_forget(cycle);
 }
 
-double controller_cycle(struct controller *controller, double now_s, bool changed)
+static void begin_cycle(struct cycle *cycle, struct controller *controller, double now_s)
 {
     struct view view;
-    struct cycle cycle;
     sender_collect(controller, now_s);
     view_take(controller->options.cache, &view);
-    cycle_init(&cycle, controller, view, now_s);
+    cycle_init(cycle, controller, view, now_s);
+}
+
+double controller_cycle(struct controller *controller, double now_s, bool changed)
+{
+    struct cycle cycle;
+    begin_cycle(&cycle, controller, now_s);
     observe(&cycle);
     if (changed || cycle.replan || now_s >= controller->replan_s || now_s < controller->planned_s)
         schedule(&cycle);
@@ -116,12 +122,10 @@ void controller_resign(struct controller *controller, double now_s)
 {
     if (!controller->writes.under_way)
         return;
-    struct view view;
     struct cycle cycle;
+    double began_s = clock_steady_s();
     sender_drain(controller);
-    sender_collect(controller, now_s);
-    view_take(controller->options.cache, &view);
-    cycle_init(&cycle, controller, view, now_s);
+    begin_cycle(&cycle, controller, now_s + clock_steady_s() - began_s);
     jobs_sync(&cycle);
     booking_update(&cycle);
     jobs_sync_retire(&cycle);

@@ -168,20 +168,11 @@ static void settle_node(const struct cluster_history *cluster, struct node_recor
 {
     struct sliced_gpus *kinds = NULL;
     size_t count = 0;
-    MAP_FOREACH (entry, slices) {
-        const struct resource_slice *slice = map_value(entry);
-        size_t at = 0;
-        while (at < count && !text_equal(kinds[at].smallest->resource, slice->resource))
-            at++;
-        if (at == count)
-            *MEM_PUSH(kinds, count) = (struct sliced_gpus){.smallest = slice};
-        kinds[at].count += slice->gpus;
-        if (slice->memory_gib < kinds[at].smallest->memory_gib)
-            kinds[at].smallest = slice;
-    }
+    MAP_FOREACH (entry, slices)
+        sliced_gpus_add(&kinds, &count, map_value(entry));
     object_drop(record->node);
     record->node = node_with_slices(record->plain, kinds, count, cluster->config);
-    free(kinds);
+    sliced_gpus_free(kinds, count);
 }
 
 void cluster_dra_settle(struct cluster_history *cluster)

@@ -5,8 +5,6 @@
 #include "andreas/model/job_annotations.h"
 #include "andreas/objects/node.h"
 
-#define DEADLINE_ANNOTATION ANNOTATION_PREFIX "deadline"
-
 struct node_record {
     struct node *plain; /* as its own object has it */
     struct node *node;  /* with its slices' GPUs too */

@@ -218,6 +218,26 @@ static void sliced_node_clear(struct object *object)
 
 /* GPUs that a device plugin offers too count once, as it has them. Claims may then have them only
  * if the two agree. */
+void sliced_gpus_add(struct sliced_gpus **sliced, size_t *count, const struct resource_slice *slice)
+{
+    size_t at = 0;
+    while (at < *count && !text_equal((*sliced)[at].smallest->resource, slice->resource))
+        at++;
+    struct sliced_gpus *gpus = at < *count ? &(*sliced)[at] : MEM_PUSH(*sliced, *count);
+    gpus->count += slice->gpus;
+    if (gpus->smallest && gpus->smallest->memory_gib <= slice->memory_gib)
+        return;
+    object_drop((void *)gpus->smallest);
+    gpus->smallest = object_keep(slice);
+}
+
+void sliced_gpus_free(struct sliced_gpus *sliced, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        object_drop((void *)sliced[i].smallest);
+    free(sliced);
+}
+
 static void add_sliced(struct node *node, const struct sliced_gpus *sliced,
                        const struct config *config)
 {

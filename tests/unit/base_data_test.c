@@ -1,4 +1,5 @@
 /* Documents, files and containers. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "andreas/base/fields.h"
@@ -7,6 +8,8 @@
 #include "andreas/base/map.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/members.h"
+#include "andreas/base/rng.h"
+#include "andreas/base/sort.h"
 #include "andreas/base/yaml.h"
 #include "support/check.h"
 #include "support/scratch.h"
@@ -180,6 +183,35 @@ static void files_are_bounded_and_errors_name_them(void **state)
     buf_clear(&out);
 }
 
+static void sorting_keeps_the_order_of_equals(void **state)
+{
+    (void)state;
+    static const double rare[] = {-INFINITY, -1e300, -0.0, 0, 5e-324, INFINITY};
+    struct rng rng = {1};
+    for (size_t count = 0; count < 2000; count = count * 3 / 2 + 1) {
+        double *numbers = MEM_NEW(double, count);
+        struct sort_item *items = MEM_NEW(struct sort_item, count);
+        for (size_t i = 0; i < count; i++) {
+            numbers[i] = i % 3 == 0   ? rare[rng_below(&rng, COUNT_OF(rare))]
+                         : i % 3 == 1 ? (double)rng_below(&rng, 9)
+                                      : rng_between(&rng, -1e9, 1e9);
+            items[i] = (struct sort_item){sort_key_of(numbers[i]), i};
+        }
+        sort_items(items, count);
+        for (size_t i = 1; i < count; i++) {
+            size_t before = items[i - 1].index, after = items[i].index;
+            assert_true(numbers[before] < numbers[after] ||
+                        (numbers[before] == numbers[after] && before < after));
+        }
+        for (size_t i = 0; i < count; i++)
+            assert_true(numbers[sort_find(items, count, sort_key_of(numbers[i]))->index] ==
+                        numbers[i]);
+        assert_null(sort_find(items, count, sort_key_of(0.5)));
+        free(items);
+        free(numbers);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +221,7 @@ int main(void)
         cmocka_unit_test(json_paths_fall_back_on_any_mismatch),
         cmocka_unit_test(members_round_trip_and_leave_out_zeros),
         cmocka_unit_test(a_map_keeps_its_order_while_entries_go),
+        cmocka_unit_test(sorting_keeps_the_order_of_equals),
         cmocka_unit_test(files_are_bounded_and_errors_name_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -293,8 +293,19 @@ static bool check_job(struct run *run, struct witness *job)
     return over;
 }
 
-static void add_ledger(const struct chaos *world, const char *namespace, struct ledger_day *sum)
+/* A pod that ran before its job was known is billed under its own name. */
+static bool ran_alone(const struct run *run, const char *name)
 {
+    for (const struct witness *job = run->jobs; job < run->jobs + JOBS; job++)
+        if (job->by_pods && text_starts(name, job->name) && !text_equal(name, job->name))
+            return true;
+    return false;
+}
+
+static void add_ledger(const struct run *run, const char *namespace, struct ledger_day *sum,
+                       double *alone_kwh)
+{
+    const struct chaos *world = &run->world;
     struct ledger *ledger =
         ledger_decode(json_object_get(world->objects[KIND_LEDGER], namespace), &world->key);
     for (size_t i = 0; i < ledger->day_count; i++) {
@@ -302,6 +313,9 @@ static void add_ledger(const struct chaos *world, const char *namespace, struct 
         sum->kwh += ledger->days[i].kwh;
         sum->rent += ledger->days[i].rent;
     }
+    for (size_t i = 0; i < ledger->charges.count; i++)
+        if (ran_alone(run, ledger->charges.items[i].labels[CHARGE_JOB]))
+            *alone_kwh += ledger->charges.items[i].usage.of[USAGE_KWH];
     object_drop(ledger);
 }
 
@@ -311,13 +325,13 @@ static void check_ledger(struct run *run)
 {
     struct chaos *world = &run->world;
     struct ledger_day sum = {0};
-    add_ledger(world, "team", &sum);
-    add_ledger(world, "guest", &sum);
+    double jobs_kwh = 0;
+    add_ledger(run, "team", &sum, &jobs_kwh);
+    add_ledger(run, "guest", &sum, &jobs_kwh);
     double succeeded = sum.succeeded, kwh = sum.kwh, least = 0, most = 0;
     /* The counters also hold the jobs that could be started but not stopped. */
     int others = world->faults[0].writes == CHAOS_STOPS ? run->broken_jobs : 0;
     bool lossless = !others, on_jobs = true;
-    double jobs_kwh = 0;
     for (const struct witness *job = run->jobs; job < run->jobs + JOBS; job++) {
         bool losable = job->is_group || job->by_pods || (job->vanishes && run->faulty);
         least += !losable;
@@ -523,6 +537,7 @@ static void invariants_hold_in_rare_cases(void **state)
         97288,  /* a RayJob is first seen after its pods were let go */
         256033, /* or after that start was given up */
         338666, /* a RayCluster's pods are seen before its RayJob */
+        553452, /* a PyTorchJob is first seen after one of its pods has run */
         944677, /* a sweep's pod could be bound while a lower parallelism is on its way */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {

@@ -1,6 +1,7 @@
 #include "support/check.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,8 +47,28 @@ static void threads_may_all_trim_first(void **state)
     }
 }
 
+static void a_recycled_array_comes_back_zeroed_and_large_enough(void **state)
+{
+    (void)state;
+    for (size_t size = 200 << 10; size < 2 << 20; size += size / 11) {
+        char *arrays[3];
+        for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+            arrays[i] = mem_array(size, 1);
+            assert_true(!*arrays[i] && !memcmp(arrays[i], arrays[i] + 1, size - 1));
+            memset(arrays[i], 1, size);
+        }
+        for (size_t i = 0; i < COUNT_OF(arrays); i++)
+            mem_recycle(arrays[i]);
+    }
+    mem_recycle(NULL);
+    mem_trim();
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(threads_may_all_trim_first)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_may_all_trim_first),
+        cmocka_unit_test(a_recycled_array_comes_back_zeroed_and_large_enough),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,6 +102,38 @@ static void in_time_every_job_is_looked_at_again(void **state)
         assert_true(!w->jobs[j].status.nodes || *w->jobs[j].status.nodes >= NODES);
 }
 
+static void assert_same_outlook(const struct plan_outlook *a, const struct plan_outlook *b)
+{
+    assert_int_equal(a->known, b->known);
+    assert_int_equal(a->config, b->config);
+    assert_near(a->start_s, b->start_s, 1e-3);
+    assert_near(cost_total(&a->cost), cost_total(&b->cost), 1e-6);
+}
+
+/* For some jobs, and from the last to the first. */
+static void check_details_on_demand(void)
+{
+    struct plan whole, asked;
+    struct plan_request request = {.now_s = w->request.now_s, .previous = &w->plan};
+    plan_build(&w->snap, &request, &whole);
+    request.detail = PLAN_ON_DEMAND;
+    plan_build(&w->snap, &request, &asked);
+    for (size_t j = whole.job_count; j-- > 0;) {
+        if (j % 3 == 0)
+            continue;
+        if (j % 3 == 1) {
+            plan_price(&asked, j);
+            assert_same_outlook(&asked.jobs[j].chosen, &whole.jobs[j].chosen);
+            assert_false(asked.jobs[j].alternative.known);
+        }
+        plan_weigh_alternative(&asked, j);
+        assert_same_outlook(&asked.jobs[j].chosen, &whole.jobs[j].chosen);
+        assert_same_outlook(&asked.jobs[j].alternative, &whole.jobs[j].alternative);
+    }
+    plan_clear(&whole);
+    plan_clear(&asked);
+}
+
 /* Returns a digest of who ran where, at every event. world_plan() checks each plan's limits. */
 static uint64_t play(uint64_t seed, bool terse)
 {
@@ -124,6 +156,8 @@ static uint64_t play(uint64_t seed, bool terse)
         job->spec.restart_s = 60;
     }
     while (w->snap.job_count > (size_t)NODES * 3) {
+        if (!terse && w->snap.job_count % 8 == 0)
+            check_details_on_demand();
         const struct plan_job *plan = world_plan(w);
         for (size_t j = 0; j < w->snap.job_count; j++)
             digest = digest_word(digest, plan[j].nodes ? (uint64_t)*plan[j].nodes : NODES);
@@ -133,7 +167,7 @@ static uint64_t play(uint64_t seed, bool terse)
     return digest;
 }
 
-static void explanations_change_no_decision(void **state)
+static void explanations_change_no_decision_and_no_other_explanation(void **state)
 {
     (void)state;
     for (uint64_t seed = 1; seed <= 2; seed++)
@@ -150,7 +184,7 @@ int main(void)
         TEST(changed_prices_are_heeded_at_once),
         TEST(a_job_that_waits_for_room_takes_a_new_node),
         TEST(in_time_every_job_is_looked_at_again),
-        TEST(explanations_change_no_decision),
+        TEST(explanations_change_no_decision_and_no_other_explanation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -76,6 +76,7 @@ static void any_mixture_of_plans_comes_to_fit(void **state)
                 }
         }
         holdings_fit(&both[1], capacity);
+        assert_true(holdings_fit_together(&both[1], &(struct holdings){0}, capacity));
         holdings_reconcile(&both[0], &both[1], capacity, renewed);
         for (int type = 0; type < 2; type++)
             for (int time_s = 0; time_s < 500; time_s++)
@@ -85,6 +86,25 @@ static void any_mixture_of_plans_comes_to_fit(void **state)
                     fail_msg("seed %d: type %d is over capacity at %d", (int)seed, type, time_s);
         free(both[0].items);
         free(both[1].items);
+    }
+}
+
+static void holdings_fit_together_unless_they_overlap(void **state)
+{
+    (void)state;
+    struct gpu_holding old[] = {{0, 0, 2, 0, 10}, {1, 1, 2, 0, INFINITY}};
+    static const struct {
+        struct gpu_holding added;
+        bool fits;
+    } cases[] = {
+        {{2, 0, 1, 5, 20}, true}, {{2, 0, 2, 9, 20}, false},    {{2, 0, 3, 10, 20}, true},
+        {{2, 0, 9, 5, 5}, true},  {{2, 1, 1, 1e9, 2e9}, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct gpu_holding added = cases[i].added;
+        assert_int_equal(holdings_fit_together(&(struct holdings){old, 2},
+                                               &(struct holdings){&added, 1}, (int[]){3, 2}),
+                         cases[i].fits);
     }
 }
 
@@ -189,6 +209,7 @@ static void statuses_fit_together_as_jobs_come_and_go_and_a_node_closes(void **s
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(holdings_fit_together_unless_they_overlap),
         cmocka_unit_test(a_holding_is_put_off_only_until_there_is_room),
         cmocka_unit_test(only_what_is_in_the_way_is_renewed),
         cmocka_unit_test(any_mixture_of_plans_comes_to_fit),

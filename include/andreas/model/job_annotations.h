@@ -10,6 +10,7 @@
 #include "andreas/model/span.h"
 
 #define ANNOTATION_PREFIX "andreas.io/"
+#define DEADLINE_ANNOTATION ANNOTATION_PREFIX "deadline"
 #define MIN_CONFIDENCE 0.5
 #define MAX_CONFIDENCE 0.999
 

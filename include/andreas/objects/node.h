@@ -48,11 +48,16 @@ struct node {
 struct node *node_decode(const json_t *json, const struct decoder *decoder);
 /* The GPUs that a node's ResourceSlices have, of one resource. */
 struct sliced_gpus {
-    const struct resource_slice *smallest; /* of those that have any */
+    const struct resource_slice *smallest; /* a reference, of those that have any */
     int count;
     bool by_limit; /* a DeviceClass lends them to pods that ask by limits */
     bool gone;     /* so were they when it last had slices */
 };
+
+/* Counts the slice in with those of its resource, in an array for MEM_PUSH. */
+void sliced_gpus_add(struct sliced_gpus **sliced, size_t *count,
+                     const struct resource_slice *slice);
+void sliced_gpus_free(struct sliced_gpus *sliced, size_t count);
 
 /* The node with those GPUs too. It keeps a reference to `plain`. */
 struct node *node_with_slices(const struct node *plain, const struct sliced_gpus *sliced,

@@ -10,7 +10,6 @@
 
 #define HOLD ANNOTATION_PREFIX "hold"
 #define START ANNOTATION_PREFIX "start"
-#define DEADLINE ANNOTATION_PREFIX "deadline"
 
 static const char *own_term(const struct job_change *change, const char *key)
 {
@@ -131,10 +130,10 @@ enum status job_change_start(struct job_change *change, struct error *err)
 
 static enum status remove_deadline(struct job_change *change, struct error *err)
 {
-    if (template_term(change, DEADLINE))
+    if (template_term(change, DEADLINE_ANNOTATION))
         return error_set(err, STATUS_INVALID,
                          "its pod template has a deadline, which can be replaced but not removed");
-    set_term(change, DEADLINE, NULL);
+    set_term(change, DEADLINE_ANNOTATION, NULL);
     buf_text(&change->outcome, change->writes.patch ? "has no deadline now" : "had no deadline");
     return STATUS_OK;
 }
@@ -142,8 +141,8 @@ static enum status remove_deadline(struct job_change *change, struct error *err)
 enum status job_change_deadline(struct job_change *change, struct error *err)
 {
     const struct new_deadline *wanted = change->deadline;
-    if (gang_owner_term(change->gang_owner, DEADLINE))
-        return refuse_for_owner(change, DEADLINE, err);
+    if (gang_owner_term(change->gang_owner, DEADLINE_ANNOTATION))
+        return refuse_for_owner(change, DEADLINE_ANNOTATION, err);
     if (!wanted->text)
         return remove_deadline(change, err);
     /* The annotation counts from the job's creation, so the words stay only if that is the same. */
@@ -152,7 +151,7 @@ enum status job_change_deadline(struct job_change *change, struct error *err)
                 time_s == deadline_time_s(&wanted->parsed, change->entry->created_s, wanted->zone);
     time_s = round(time_s);
     struct time_text instant = timefmt_utc(time_s);
-    set_term(change, DEADLINE, same ? wanted->text : instant.text);
+    set_term(change, DEADLINE_ANNOTATION, same ? wanted->text : instant.text);
     buf_printf(&change->outcome, "has the deadline %s", cell_moment(time_s, change->now_s).text);
     tell_of_kueue(change);
     return STATUS_OK;
