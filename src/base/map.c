@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
-
 #include "andreas/base/mem.h"
+#include "hash_table.h"
 
 struct map_entry {
     UT_hash_handle hh;
@@ -34,10 +33,7 @@ void *map_put(struct map *map, const char *key, void *value)
         entry = mem_array(1, sizeof *entry + len + 1);
         memcpy(entry->key, key, len + 1);
         HASH_ADD_KEYPTR(hh, map->head, entry->key, (unsigned)len, entry);
-        /* uthash would let chains grow to ten, and each link is a cache miss. */
-        UT_hash_table *table = map->head->hh.tbl;
-        if (table->num_items > table->num_buckets / 2)
-            HASH_EXPAND_BUCKETS(hh, table, unused);
+        KEEP_CHAINS_SHORT(map->head);
     }
     void *old = entry->value;
     entry->value = value;

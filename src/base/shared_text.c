@@ -7,9 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <uthash.h>
-
 #include "andreas/base/mem.h"
+#include "hash_table.h"
 
 struct shared_text {
     UT_hash_handle hh;
@@ -32,6 +31,7 @@ const char *shared_text_keep(const char *text)
         entry = mem_array(1, sizeof *entry + len + 1);
         memcpy(entry->text, text, len + 1);
         HASH_ADD_KEYPTR(hh, texts, entry->text, (unsigned)len, entry);
+        KEEP_CHAINS_SHORT(texts);
     }
     entry->references++;
     pthread_mutex_unlock(&lock);

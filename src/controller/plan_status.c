@@ -74,12 +74,6 @@ static struct planned_run shape_of(const struct cycle *cycle, const struct manag
     return run;
 }
 
-static void price(const struct verdict *verdict)
-{
-    if (verdict->plan)
-        plan_price(verdict->plan, (size_t)(verdict->planned - verdict->plan->jobs));
-}
-
 /* Few jobs are restated at any one plan, so the planner works this out only for those. */
 static void add_details(const struct verdict *verdict)
 {
@@ -113,7 +107,8 @@ static struct planned_run run_of(const struct cycle *cycle, const struct managed
 struct planned_run plan_status_run(const struct cycle *cycle, const struct managed_job *managed,
                                    const struct verdict *verdict)
 {
-    price(verdict);
+    if (verdict->plan)
+        plan_price(verdict->plan, (size_t)(verdict->planned - verdict->plan->jobs));
     return run_of(cycle, managed, verdict, &verdict->planned->chosen);
 }
 
@@ -225,16 +220,23 @@ static void set_plan(const struct cycle *cycle, struct managed_job *managed,
     managed->status.evidence = shared_text_take(explain_evidence(cycle, managed));
 }
 
+/* The verdict must have its details. */
 static void state_waiting(const struct cycle *cycle, struct managed_job *managed,
                           const struct verdict *verdict, struct planned_run plan)
 {
     struct job_status *status = &managed->status;
-    add_details(verdict);
     set_plan(cycle, managed, verdict, &plan);
     status->alternative = run_of(cycle, managed, verdict, &verdict->planned->alternative);
     set_pod_sets(cycle, status, verdict);
     say_of_plan(cycle, managed, verdict, explain_reason(cycle, verdict),
                 explain_waiting(cycle, managed, verdict));
+}
+
+static void restate_waiting(const struct cycle *cycle, struct managed_job *managed,
+                            const struct verdict *verdict)
+{
+    add_details(verdict);
+    state_waiting(cycle, managed, verdict, plan_status_run(cycle, managed, verdict));
 }
 
 void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,
@@ -244,7 +246,7 @@ void plan_status_waiting(struct cycle *cycle, struct managed_job *managed,
     struct planned_run plan = run_of(cycle, managed, verdict, &verdict->planned->chosen);
     if (is_worth_saying(cycle, managed, explain_reason(cycle, verdict),
                         explain_obstacle(managed, verdict), &plan))
-        state_waiting(cycle, managed, verdict, plan_status_run(cycle, managed, verdict));
+        restate_waiting(cycle, managed, verdict);
 }
 
 /* Notes what is expected at its first start, to be compared with what happens. */
@@ -256,7 +258,7 @@ static void predict(const struct cycle *cycle, struct managed_job *managed,
     if (!chosen->known || managed->job->endless ||
         (managed->status.first_start_s && accounts->predicted_run_s))
         return;
-    price(verdict);
+    add_details(verdict);
     const struct snapshot_config *config = &verdict->job->spec.configs[chosen->config];
     double share = energy_share(managed, verdict, config);
     accounts->predicted_kwh = chosen->cost.energy_kwh * share;
@@ -335,7 +337,7 @@ void plan_status_restate(struct cycle *cycle, struct managed_job *managed,
     if (managed->status.nodes.count)
         state_placed(cycle, managed, verdict);
     else
-        state_waiting(cycle, managed, verdict, plan_status_run(cycle, managed, verdict));
+        restate_waiting(cycle, managed, verdict);
 }
 
 void plan_status_put_off(struct cycle *cycle, struct managed_job *managed,

@@ -1,7 +1,8 @@
 """The service's first plan at the size of `scale` with one team, and its plan after one arrival.
 
 The times are those of andreas_plan_duration_seconds: the snapshot, the planner, and every Job's new
-status in memory. Each is the least of its turns, since a busy machine only ever adds to it.
+status in memory. Each is the median of its turns: the least would go to whichever build had
+a quiet moment.
 """
 
 import statistics
@@ -36,8 +37,11 @@ def figures(args):
         for name, program in builds.items():
             results[name].append(measure(args.nodes, args.jobs, program))
     for label, most in TARGETS.items():
-        least = {name: min(each[label] for each in runs) for name, runs in results.items()}
+        times = {name: [each[label] for each in runs] for name, runs in results.items()}
+        for name, each in times.items():
+            yield Figure(f"{label}: least and most of {name}: {min(each):.3f} and", max(each), "s")
+        usual = {name: statistics.median(each) for name, each in times.items()}
         if args.against:
-            yield against.ratio(label, least["ours"], least["theirs"], "s", most)
+            yield against.ratio(label, usual["ours"], usual["theirs"], "s", most)
         else:
-            yield Figure(label, least["ours"], "s", at_most=2)
+            yield Figure(label, usual["ours"], "s", at_most=2)
