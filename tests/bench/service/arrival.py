@@ -39,7 +39,7 @@ def figures(args):
     for label, most in TARGETS.items():
         times = {name: [each[label] for each in runs] for name, runs in results.items()}
         for name, each in times.items():
-            yield Figure(f"{label}: least and most of {name}: {min(each):.3f} and", max(each), "s")
+            yield Figure(f"{label}, {name}: from {min(each):.2f} s to", max(each), "s")
         usual = {name: statistics.median(each) for name, each in times.items()}
         if args.against:
             yield against.ratio(label, usual["ours"], usual["theirs"], "s", most)
