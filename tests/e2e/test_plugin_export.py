@@ -44,6 +44,10 @@ class ExportTest(PluginCase):
         rows = table(self.plugin("nodes", "t4", "-o=wide").stdout)
         self.assertEqual([row["HEALTH"] for row in rows], ["quarantined", "unknown"])
 
+        self.wait(
+            lambda: "sick" in str(self.get("configmaps", "andreas-nodes", NAMESPACE).get("data")),
+            "the quarantine to be stored",
+        )
         audit = self.audit()
         self.replica.andreas.restart()
         self.replica.wait_ready()

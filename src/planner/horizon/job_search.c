@@ -287,7 +287,7 @@ static bool is_open(const struct job_search *search, const struct candidate_hint
 {
     if (search->mode == JOB_SEARCH_OTHER)
         return config != search->job->plan.runs[0].assignment.config;
-    return search->mode != JOB_SEARCH_ONLY || config == hints->config;
+    return search->mode != JOB_SEARCH_ONLY || (hints && config == hints->config);
 }
 
 static void try_configs(struct job_search *search, const struct candidate_hints *hints,
