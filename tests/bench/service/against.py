@@ -25,7 +25,10 @@ def add_arguments(parser, program="build/andreas", turns=2):
         "--against", type=built(program), metavar="CHECKOUT", help="another build to compare with"
     )
     parser.add_argument(
-        "--turns", type=int, default=turns, help=f"of each build, with --against; default: {turns}"
+        "--turns",
+        type=int,
+        default=turns,
+        help="of each build, with --against; default: %(default)s",
     )
 
 

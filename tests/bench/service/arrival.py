@@ -19,6 +19,7 @@ TARGETS = {"first plan": 1, "later plans, median": 1 / 3}  # against 185056a
 
 def add_arguments(parser):
     scale.add_arguments(parser)
+    parser.set_defaults(turns=5)
 
 
 def measure(nodes, jobs, program):

@@ -29,7 +29,7 @@ VALUES = {
 def add_arguments(parser):
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=1000, help="in each round")
-    parser.add_argument("--rounds", type=int, default=4, help="of each kind, taken in turn")
+    parser.add_argument("--rounds", type=int, default=6, help="of each kind, taken in turn")
 
 
 def scheduler(sandbox, replica, extended):
