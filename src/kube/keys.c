@@ -46,6 +46,7 @@ struct keys {
     struct certificate served, newest;
     double newest_trusted_s; /* since when the caBundle has had its authority, or INFINITY */
     bool config_missing;
+    double config_due_s;
     struct backoff api_backoff, file_backoff;
 };
 
@@ -104,10 +105,14 @@ static enum status load_files(struct keys *keys, struct error *err)
     return st;
 }
 
-/* Without a configuration nobody calls the webhook, so that must not keep a replica unready. */
+/* Without a configuration nobody calls the webhook, so that must not keep a replica unready
+ * for long. But Helm makes it after the pods, and jobs would miss the webhook if one were ready
+ * before it is trusted. Meanwhile that counts as a conflict, and so is soon tried again. */
 static enum status read_config(struct keys *keys, json_t **config, struct error *err)
 {
     enum status st = kube_get(&keys->scope.api, &keys->config_ref, config, err);
+    if (st == STATUS_NOT_FOUND && clock_steady_s() < keys->config_due_s)
+        return STATUS_CONFLICT;
     if (st == STATUS_NOT_FOUND && !keys->config_missing)
         log_warn("the webhook is not registered", "error", err->text);
     if (st == STATUS_OK || st == STATUS_NOT_FOUND)
@@ -277,6 +282,7 @@ static struct keys *keys_new(const struct kube_api *api, const struct keys_optio
         (struct kube_ref){"/apis/admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations",
                           .name = options->webhook_config_name};
     keys->period_s = fmin(LONGEST_PERIOD_S, options->cert_lifetime_s / 60);
+    keys->config_due_s = clock_steady_s() + SETTLE_PERIODS * keys->period_s;
     keys->keypair = keypair_new();
     signal_flag_init(&keys->stop);
     pthread_mutex_init(&keys->lock, NULL);

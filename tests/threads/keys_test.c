@@ -156,6 +156,28 @@ static void a_lost_secret_and_bundle_are_put_back(void **state)
     assert_memory_equal(&before, &after, sizeof before);
 }
 
+static void a_replica_is_unready_until_a_late_webhook_trusts_it(void **state)
+{
+    (void)state;
+    struct keys_options patient = usual;
+    patient.cert_lifetime_s = 3600;
+    object_store_put(&store, WEBHOOKS, NULL);
+    start(0, patient);
+    wait_for_calls(5);
+    assert_false(keys_ready(replicas[0]));
+    register_webhook();
+    key_of(0);
+    assert_true(is_trusted(0));
+}
+
+static void a_replica_becomes_ready_if_no_webhook_ever_comes(void **state)
+{
+    (void)state;
+    object_store_put(&store, WEBHOOKS, NULL);
+    start(0, usual);
+    assert_eventually(keys_ready(replicas[0]));
+}
+
 static void a_newer_secret_is_left_alone_and_a_dry_run_writes_nothing(void **state)
 {
     (void)state;
@@ -207,6 +229,8 @@ int main(void)
         TEST(replicas_agree_on_one_key_despite_lost_replies),
         TEST(a_new_authority_is_trusted_before_it_is_used),
         TEST(a_lost_secret_and_bundle_are_put_back),
+        TEST(a_replica_is_unready_until_a_late_webhook_trusts_it),
+        TEST(a_replica_becomes_ready_if_no_webhook_ever_comes),
         TEST(a_newer_secret_is_left_alone_and_a_dry_run_writes_nothing),
         TEST(files_are_reloaded_once_both_match),
     };
