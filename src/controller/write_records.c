@@ -186,7 +186,8 @@ void write_record_failed(struct write_record *record, enum status status, const 
     record->status = status;
     free(record->error);
     record->error = mem_string(error);
-    record->after_s = now_s + retry_delay_s(record, now_s);
+    /* A conflict that is heard of late has had its pause, and more would only invite the next. */
+    record->after_s = (conflict ? record->sent_s : now_s) + retry_delay_s(record, now_s);
     int weight = record->failures - record->conflicts + record->conflicts / CONFLICTS_PER_FAILURE;
     double for_s = now_s - record->failing_s;
     if ((weight >= FAILURES_TO_BLOCK && for_s >= least_blocking_s) ||

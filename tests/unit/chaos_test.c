@@ -538,6 +538,7 @@ static void invariants_hold_in_rare_cases(void **state)
         256033, /* or after that start was given up */
         338666, /* a RayCluster's pods are seen before its RayJob */
         553452, /* a PyTorchJob is first seen after one of its pods has run */
+        821255, /* slow stops meet conflicts */
         944677, /* a sweep's pod could be bound while a lower parallelism is on its way */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {

@@ -220,6 +220,22 @@ static void no_pod_is_bound_while_its_stop_is_on_its_way(void **state)
     cluster_end();
 }
 
+static void a_slow_write_that_met_a_conflict_is_sent_again_at_once(void **state)
+{
+    (void)state;
+    cluster_begin("");
+    cluster_add_node("a", "Tesla-V100", 1, "");
+    cluster.faults[0] = (struct chaos_fault){"/jobs/", CHAOS_IS_SLOW, CHAOS_STARTS};
+    cluster_add_job("team", "train", URGENT, "");
+    cluster_pass(1);
+    assert_int_equal(cluster.faults[0].hits, 1);
+    chaos_patch(&cluster, KIND_JOB, "train", yaml_object("{metadata: {labels: {run: first}}}"));
+    cluster_pass(1);
+    assert_int_equal(cluster.faults[0].hits, 2);
+    cluster_ticks_until("train", "a", 1, 1);
+    cluster_end();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +245,7 @@ int main(void)
         cmocka_unit_test(a_broken_job_is_tried_ever_more_rarely),
         cmocka_unit_test(slow_writes_start_a_job_once_and_without_a_warning),
         cmocka_unit_test(no_pod_is_bound_while_its_stop_is_on_its_way),
+        cmocka_unit_test(a_slow_write_that_met_a_conflict_is_sent_again_at_once),
         cmocka_unit_test(nobody_is_stopped_again_for_a_job_that_cannot_be_started),
         cmocka_unit_test(a_victim_that_cannot_be_stopped_runs_on_and_another_is_chosen),
         cmocka_unit_test(a_gang_of_4096_pods_fits_in_its_annotations),
