@@ -40,7 +40,8 @@ static struct draw draw_beside(const struct node_use *use, const struct occupanc
     return draw;
 }
 
-double cost_unpaid_s(const struct node_use *use, double from_s, double to_s)
+/* The time from from_s to to_s in which others do not keep the node rented. */
+static double cost_unpaid_s(const struct node_use *use, double from_s, double to_s)
 {
     double unpaid_s = 0, step_s = -INFINITY, paid_s = MAX(use->rates->paid_until_s, from_s);
     for (size_t i = 0; i < use->other_count && step_s < to_s; i++) {

@@ -31,7 +31,9 @@ struct duration estimate_duration(struct estimate estimate)
     return (struct duration){estimate.seconds, uncertainty_to_sigma(estimate.uncertainty), 0};
 }
 
-double default_scaling(const struct run_config *config)
+/* The time of a typical training job, as a share of its time on one GPU. The ratio between two
+ * values of `nodes` or `crosses_switches` is the penalty for spreading its pods. */
+static double default_scaling(const struct run_config *config)
 {
     struct layout layout = run_config_layout(config);
     double network = layout.nodes > 1 ? 0.15 + 0.05 * log2(layout.nodes) : 0;

@@ -98,9 +98,6 @@ struct cost cost_of_run(const struct energy_prices *prices, const struct job_cos
 struct cost cost_of_timing(const struct job_costs *job, const struct cost_run *run,
                            double interruptions_per_s, double alone_per_s);
 
-/* The time from from_s to to_s in which others do not keep the node rented. */
-double cost_unpaid_s(const struct node_use *use, double from_s, double to_s);
-
 /* For choices only; nobody pays it. A job may outlast those that keep a rented node up, so GPUs
  * there are never quite free. This is for one GPU and one second. */
 double cost_rent_risk_per_s(const struct node_rates *rates);

@@ -53,9 +53,6 @@ double uncertainty_to_sigma(double uncertainty);
 double uncertainty_from_sigma(double sigma);
 struct duration estimate_duration(struct estimate estimate);
 
-/* The time of a typical training job, as a share of its time on one GPU. The ratio between two
- * values of `nodes` or `crosses_switches` is the penalty for spreading its pods. */
-double default_scaling(const struct run_config *config);
-
-/* The declared time under default_scaling() and the types' speeds. Borrows `declared`. */
+/* The declared time, scaled as a typical training job's and by the types' speeds. Borrows
+ * `declared`. */
 struct baseline declared_baseline(const struct declared_time *declared);

@@ -116,7 +116,7 @@ void rent_time_assignment(const struct schedule *schedule, const struct schedule
                                                  assignment_left_s(job, assignment));
 }
 
-/* As cost_unpaid_s(). */
+/* As cost_unpaid_s() in model/cost.c. */
 static double unpaid_s(const struct schedule *schedule, int n, double from_s, double to_s)
 {
     const struct timeline *timeline = &schedule->nodes[n].timeline;
