@@ -216,8 +216,6 @@ static void sliced_node_clear(struct object *object)
     object_drop(sliced->plain);
 }
 
-/* GPUs that a device plugin offers too count once, as it has them. Claims may then have them only
- * if the two agree. */
 void sliced_gpus_add(struct sliced_gpus **sliced, size_t *count, const struct resource_slice *slice)
 {
     size_t at = 0;
@@ -238,6 +236,8 @@ void sliced_gpus_free(struct sliced_gpus *sliced, size_t count)
     free(sliced);
 }
 
+/* GPUs that a device plugin offers too count once, as it has them. Claims may then have them only
+ * if the two agree. */
 static void add_sliced(struct node *node, const struct sliced_gpus *sliced,
                        const struct config *config)
 {
