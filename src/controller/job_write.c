@@ -9,6 +9,7 @@
 #include "assumed_gpus.h"
 #include "configs.h"
 #include "jobs_sync.h"
+#include "missed_defaults.h"
 #include "sender.h"
 #include "sweep_write.h"
 
@@ -76,6 +77,7 @@ static bool send_status(struct cycle *cycle, struct managed_job *managed,
                         enum write_purpose purpose, struct job_status status,
                         struct job_writes *writes)
 {
+    missed_defaults_put(cycle, managed->job, writes);
     status.revision = put_status(cycle, managed, status, writes);
     if (writes->status_patch &&
         !send_patch(cycle, managed, purpose, "status", writes->status_patch))

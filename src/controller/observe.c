@@ -13,6 +13,7 @@
 #include "jobs_sync.h"
 #include "leaving_nodes.h"
 #include "mishaps.h"
+#include "missed_defaults.h"
 #include "operator_pods.h"
 #include "out_of_memory.h"
 #include "plan_status.h"
@@ -271,12 +272,14 @@ static bool watch_stop(struct cycle *cycle, struct managed_job *managed)
     return lingering;
 }
 
-static const char *why_held(const struct job *job)
+static const char *why_held(const struct cycle *cycle, const struct job *job)
 {
     if (job->hold)
         return job->hold;
     if (job->spec->annotations.hold)
         return "Held until " ANNOTATION_PREFIX "hold is removed";
+    if (missed_defaults_are_due(cycle, job))
+        return "Held until it has its Namespace's defaults";
     return job_pods_wanted(job, job->succeeded_pods) ? NULL : "It asks for no pods";
 }
 
@@ -284,7 +287,7 @@ static void observe_waiting(struct cycle *cycle, struct managed_job *managed)
 {
     struct job_status *status = &managed->status;
     enum job_state before = status->state;
-    const char *held = why_held(managed->job);
+    const char *held = why_held(cycle, managed->job);
     if (watch_stop(cycle, managed)) {
         cycle_apply(cycle, managed, EVENT_PODS_LINGER);
     } else if (status->state == STATE_STOPPING) {

@@ -7,8 +7,10 @@
 
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/shared_text.h"
 #include "andreas/base/text.h"
 #include "andreas/jobs/kueue_job.h"
+#include "andreas/objects/namespace.h"
 #include "andreas/objects/opt_in.h"
 #include "kinds.h"
 
@@ -96,7 +98,13 @@ bool job_is_suspended(const struct job_kind *kind, const json_t *json)
 struct job *job_decode(const json_t *json, const struct decoder *decoder)
 {
     const struct job_kind *kind = job_kind_of(json); /* a list of Jobs names no kinds */
-    return (kind && kind->custom ? kind : &batch_job_kind)->decode(json, decoder);
+    struct job *job = (kind && kind->custom ? kind : &batch_job_kind)->decode(json, decoder);
+    if (job && !job->part && namespace_defaults_are_due(json)) {
+        json_t *templates = job->kind->templates(json);
+        job->spec->stated_terms = shared_text_take(namespace_stated_terms(json, templates));
+        json_decref(templates);
+    }
+    return job;
 }
 
 struct job *job_of(const struct object *object, const struct job *owner, const struct job *last)

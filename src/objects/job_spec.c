@@ -273,6 +273,7 @@ void job_spec_free(struct job_spec *spec)
     membership_free(spec->membership);
     free(spec->group);
     free(spec->submitter);
+    shared_text_drop(spec->stated_terms);
     free(spec);
 }
 

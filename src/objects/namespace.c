@@ -76,22 +76,34 @@ struct namespace_terms *namespace_decode(const json_t *json)
     return terms;
 }
 
-static bool states(const json_t *job, const json_t *templates, const char *key)
+static void add_keys(json_t *keys, json_t *annotations)
 {
-    size_t index;
-    const json_t *template;
-    json_array_foreach (templates, index, template)
-        if (json_object_get(json_at(template, ANNOTATIONS), key))
-            return true;
-    return json_object_get(json_at(job, ANNOTATIONS), key);
+    const char *key;
+    json_t *value;
+    json_object_foreach (annotations, key, value)
+        if (job_spec_is_term(key))
+            json_object_set_new(keys, key, json_true());
 }
 
-static bool overrides(const json_t *job, const json_t *templates, const char *key)
+char *namespace_stated_terms(const json_t *job, const json_t *templates)
+{
+    json_t *keys = json_object(), *inherited = job_spec_inherited(job);
+    add_keys(keys, json_at(job, ANNOTATIONS));
+    add_keys(keys, inherited);
+    for (size_t i = 0; i < json_array_size(templates); i++)
+        add_keys(keys, json_at(json_array_get(templates, i), ANNOTATIONS));
+    char *text = json_to_text(keys);
+    json_decref(inherited);
+    json_decref(keys);
+    return text;
+}
+
+static bool overrides(const json_t *stated, const char *key)
 {
     for (size_t i = 0; i < COUNT_OF(gives_way); i++)
-        if (text_equal(key, gives_way[i][0]) && states(job, templates, gives_way[i][1]))
+        if (text_equal(key, gives_way[i][0]) && json_object_get(stated, gives_way[i][1]))
             return true;
-    return states(job, templates, key);
+    return json_object_get(stated, key);
 }
 
 static void forget_defaults(json_t *job)
@@ -104,25 +116,45 @@ static void forget_defaults(json_t *job)
     json_decref(given);
 }
 
+json_t *namespace_defaults_beside(const struct namespace_terms *terms, const char *stated,
+                                  bool endless)
+{
+    json_t *defaults = terms->defaults ? json_loads(terms->defaults, 0, NULL) : json_object();
+    json_t *keys = json_loads(stated, 0, NULL), *value;
+    const char *key;
+    void *next;
+    json_object_foreach_safe (defaults, next, key, value)
+        if (overrides(keys, key) ||
+            (endless && is_among(key, about_the_end, COUNT_OF(about_the_end))))
+            json_object_del(defaults, key);
+    if (json_object_size(defaults)) {
+        char *text = json_to_text(defaults);
+        json_object_set_new(defaults, DEFAULTED_ANNOTATION, json_string(text));
+        free(text);
+    }
+    json_decref(keys);
+    return defaults;
+}
+
 void namespace_apply_defaults(const struct namespace_terms *terms, json_t *job,
                               const json_t *templates, bool endless)
 {
     forget_defaults(job);
-    json_t *defaults = terms->defaults ? json_loads(terms->defaults, 0, NULL) : NULL, *value;
+    char *stated = namespace_stated_terms(job, templates);
+    json_t *defaults = namespace_defaults_beside(terms, stated, endless), *value;
     const char *key;
-    void *next;
-    json_object_foreach_safe (defaults, next, key, value)
-        if (overrides(job, templates, key) ||
-            (endless && is_among(key, about_the_end, COUNT_OF(about_the_end))))
-            json_object_del(defaults, key);
     json_object_foreach (defaults, key, value)
         json_put(job, ANNOTATIONS, key, json_incref(value));
-    if (json_object_size(defaults)) {
-        char *text = json_to_text(defaults);
-        json_put(job, ANNOTATIONS, DEFAULTED_ANNOTATION, json_string(text));
-        free(text);
-    }
     json_decref(defaults);
+    free(stated);
+}
+
+bool namespace_defaults_are_due(const json_t *job)
+{
+    const json_t *annotations = json_at(job, ANNOTATIONS);
+    return !json_object_get(annotations, SUBMITTER_ANNOTATION) &&
+           !json_object_get(annotations, STATUS_ANNOTATION) &&
+           !json_object_get(annotations, DEFAULTED_ANNOTATION);
 }
 
 json_t *namespace_defaults_of(const json_t *job)

@@ -31,15 +31,6 @@ struct namespace_terms *namespace_find(const struct admission *admission, const 
     return terms;
 }
 
-/* If its creation missed the webhook, the write by which andreas adopts it stands in. */
-static bool is_first_sight(const struct admission_request *request)
-{
-    const json_t *before = json_at(request->old, ANNOTATIONS);
-    return !json_object_get(before, SUBMITTER_ANNOTATION) &&
-           !json_object_get(before, STATUS_ANNOTATION) &&
-           !json_object_get(before, DEFAULTED_ANNOTATION);
-}
-
 static void warn_of_problems(struct admission_request *request, const struct namespace_terms *terms)
 {
     for (size_t i = 0; i < terms->problems.count; i++) {
@@ -69,7 +60,7 @@ void namespace_give_defaults(const struct admission *admission, struct admission
 {
     const struct job_kind *kind = job_kind_of(request->object);
     bool is_part = job_kind_of(object_controller(request->object));
-    if (!kind || is_part || !is_first_sight(request))
+    if (!kind || is_part || !namespace_defaults_are_due(request->old))
         return;
     struct namespace_terms *terms = namespace_find(admission, request->object);
     if (terms && (terms->defaults || terms->problems.count ||

@@ -69,6 +69,7 @@ struct chaos {
     struct rng rng;
     double now_s;
     double fault_share; /* of calls and of deliveries */
+    bool webhooks_away; /* even while andreas runs */
     const char *user;   /* who the webhooks are told is asking, or NULL */
     char broken[300];   /* the first invariant that failed, or "" */
 

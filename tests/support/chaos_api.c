@@ -80,7 +80,8 @@ static json_t *admit(struct chaos *world, enum object_kind kind, json_t *object,
 {
     if (kind == KIND_POD ? old && !pod_has_gate(old) : kind != KIND_JOB)
         return object;
-    bool reached = !world->dead && !chaos_chance(world, world->fault_share);
+    bool reached =
+        !world->dead && !world->webhooks_away && !chaos_chance(world, world->fault_share);
     if (!reached && kind == KIND_JOB)
         return object;
     struct admission_request request = {

@@ -46,6 +46,7 @@ struct job_spec {
     bool stoppable;        /* a Job with checkpoints, or one that may run again */
     bool takes_spot;
     char *submitter;               /* or NULL */
+    const char *stated_terms;      /* while its Namespace's defaults are due; a shared text */
     bool for_kueue;                /* and the operator leaves such jobs to it */
     bool kueue_admitted;           /* likewise */
     char *group;                   /* from a pod-group label or a membership, or NULL */

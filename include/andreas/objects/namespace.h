@@ -23,6 +23,14 @@ enum status namespace_check_default(const char *key, const char *value, struct e
  * it was given before. One that is `endless` gets none that is about its end. */
 void namespace_apply_defaults(const struct namespace_terms *terms, json_t *job,
                               const json_t *templates, bool endless);
+/* Whether neither the webhook nor the controller has yet written to the job, which may be NULL. */
+bool namespace_defaults_are_due(const json_t *job);
+/* The keys of the terms that a job, its CronJob or its `templates` state. The caller frees it. */
+char *namespace_stated_terms(const json_t *job, const json_t *templates);
+/* The annotations that namespace_apply_defaults() would add to a job that has `stated` those, as a
+ * new object. */
+json_t *namespace_defaults_beside(const struct namespace_terms *terms, const char *stated,
+                                  bool endless);
 /* Those that a job was given and still has, as a new object. */
 json_t *namespace_defaults_of(const json_t *job);
 /* As in "deadline=12h, spot=true". The caller frees it. */
