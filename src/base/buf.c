@@ -31,6 +31,12 @@ void buf_text(struct buf *buf, const char *text)
     buf_add(buf, text, strlen(text));
 }
 
+void buf_join(struct buf *buf, const char *const *texts)
+{
+    for (; *texts; texts++)
+        buf_text(buf, *texts);
+}
+
 void buf_printf(struct buf *buf, const char *format, ...)
 {
     for (size_t room = 128;;) {

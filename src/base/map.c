@@ -69,6 +69,14 @@ void map_clear(struct map *map, void (*free_value)(void *))
     }
 }
 
+struct map_key map_key_of(uint64_t number)
+{
+    struct map_key key = {""};
+    for (char *at = key.text; number; number /= 16)
+        *at++ = (char)('a' + number % 16);
+    return key;
+}
+
 struct map_entry *map_next(const struct map_entry *entry)
 {
     return entry ? entry->hh.next : NULL;

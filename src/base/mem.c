@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     LEAST_KEPT_BYTES = 256 << 10,
-    MOST_KEPT = 24,
+    MOST_KEPT = 40,
 };
 
 static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -25,8 +27,11 @@ static void *checked(void *memory)
 }
 
 /* One that is within an eighth of the size, or NULL. */
-static void *take_kept(size_t bytes)
+static void *take_kept(size_t count, size_t size)
 {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes < LEAST_KEPT_BYTES)
+        return NULL;
     void *array = NULL;
     pthread_mutex_lock(&kept_lock);
     for (size_t i = 0; i < MOST_KEPT && !array; i++) {
@@ -58,13 +63,28 @@ void mem_recycle(void *array)
 
 void *mem_array(size_t count, size_t size)
 {
-    size_t bytes;
-    void *array = !__builtin_mul_overflow(count, size, &bytes) && bytes >= LEAST_KEPT_BYTES
-                      ? take_kept(bytes)
-                      : NULL;
+    void *array = take_kept(count, size);
     if (array)
-        return memset(mem_resize(array, 1, bytes), 0, bytes);
+        return memset(mem_resize(array, count, size), 0, count * size);
     return checked(calloc(count ? count : 1, size));
+}
+
+/* All at once, and in huge pages, costs half as much as a fault for each. It is only advice. */
+static void *with_pages(void *array, size_t bytes)
+{
+    if (bytes >= LEAST_KEPT_BYTES) {
+        size_t skew = (uintptr_t)array % (size_t)getpagesize();
+        madvise((char *)array - skew, skew + bytes, MADV_HUGEPAGE);
+        madvise((char *)array - skew, skew + bytes, MADV_POPULATE_WRITE);
+    }
+    return array;
+}
+
+void *mem_unset(size_t count, size_t size)
+{
+    void *array = take_kept(count, size);
+    return array ? mem_resize(array, count, size)
+                 : with_pages(mem_resize(NULL, count, size), count * size);
 }
 
 void *mem_resize(void *old, size_t count, size_t size)

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "andreas/base/digest.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
@@ -94,42 +93,4 @@ void members_read(const struct member *members, const json_t *json, void *to)
             *(double *)at = json_number_at(json, member->key, 0);
         }
     }
-}
-
-static uint64_t word_of(enum member_type type, const void *at)
-{
-    const struct names *names = at;
-    uint64_t word = 0;
-    switch (type) {
-    case MEMBER_IS_BOOL:
-        return *(const bool *)at;
-    case MEMBER_IS_INT:
-        return (uint64_t) * (const int *)at;
-    case MEMBER_IS_NAMES:
-        for (size_t i = 0; i < names->count; i++)
-            word = digest_text(word, names->items[i]);
-        return word;
-    case MEMBER_IS_TEXT:
-        return digest_text(0, at);
-    case MEMBER_IS_STRING:
-        return digest_text(0, *(char *const *)at);
-    default:
-        memcpy(&word, at, sizeof word);
-        return word;
-    }
-}
-
-uint64_t members_digest(uint64_t digest, const struct member *members, const void *from)
-{
-    /* No term waits for the one before, so the processor works on several at once. */
-    uint64_t sum = 0, place = 0;
-    for (const struct member *member = members; member->key; member++) {
-        const char *at = (const char *)from + member->offset;
-        place += 0xd6e8feb86659fd93U;
-        if (member->type == MEMBER_IS_DOUBLE) /* most are, and this spares them the switch */
-            sum += digest_word(place, word_of(MEMBER_IS_DOUBLE, at));
-        else if (member->type != MEMBER_IS_OTHER)
-            sum += digest_word(place, word_of(member->type, at));
-    }
-    return digest_word(digest, sum);
 }

@@ -58,7 +58,7 @@ void sort_items(struct sort_item *items, size_t count)
         insert_each(items, count);
         return;
     }
-    struct sort_item *spare = MEM_NEW(struct sort_item, count), *from = items;
+    struct sort_item *spare = MEM_UNSET(struct sort_item, count), *from = items;
     for (int shift = 0; shift < 64; shift += DIGIT_BITS) {
         if (!((differing >> shift) % DIGITS))
             continue;

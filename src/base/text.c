@@ -48,6 +48,8 @@ char *text_mended(const char *text)
 
 void text_mend(char *text, size_t size)
 {
+    if (g_utf8_validate(text, -1, NULL))
+        return;
     char *mended = text_mended(text);
     const char *end;
     g_utf8_validate(mended, (gssize)strnlen(mended, size - 1), &end);

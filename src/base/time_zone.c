@@ -100,5 +100,7 @@ struct time_text time_zone_format(const struct time_zone *zone, double unix_s, c
 
 struct time_text time_zone_text(const struct time_zone *zone, double unix_s, bool with_seconds)
 {
-    return time_zone_format(zone, round(unix_s), with_seconds ? "%F %T %Z" : "%F %R %Z");
+    /* glibc takes twice as long over %F, %T and %R. */
+    return time_zone_format(zone, round(unix_s),
+                            with_seconds ? "%Y-%m-%d %H:%M:%S %Z" : "%Y-%m-%d %H:%M %Z");
 }

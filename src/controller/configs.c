@@ -90,8 +90,8 @@ const struct gpu_node *configs_placement(const struct cycle *cycle,
     config->pods = managed->job->gang ? config->pods : 1;
     for (size_t i = 0; i < slots; i++) {
         const char *name = status->nodes.items[i];
-        const struct gpu_node *gpu_node =
-            inventory_find(&cycle->inventory, name, managed_job_resource(managed));
+        const struct gpu_node *gpu_node = inventory_find_near(
+            &cycle->inventory, managed->node_guess, name, managed_job_resource(managed));
         first = first ? first : gpu_node;
         if (!gpu_node || gpu_node->type != first->type)
             return NULL;
@@ -208,7 +208,7 @@ static void add_config(const struct cycle *cycle, struct managed_job *managed,
     choice.gpu_watts = whole.gpu_watts;
     if (choice.pods > 1 && managed->job->gang)
         add_penalties(cycle, managed, predictor, &choice);
-    *MEM_PUSH(managed->configs.items, managed->configs.count) = choice;
+    managed->configs.items[managed->configs.count++] = choice;
 }
 
 static int count_at(const struct counts *counts, size_t index)
@@ -279,6 +279,9 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
     struct counts gpus =
         resizable ? managed->job->spec->annotations.gpus : (struct counts){&requested, 1};
     struct counts sizes = pod_counts(managed, group_pods, &own_pods);
+    size_t most =
+        cycle->inventory.type_count * MIN(sizes.count, MAX_COUNTS) * MIN(gpus.count, MAX_COUNTS);
+    managed->configs.items = mem_resize(NULL, most, sizeof *managed->configs.items);
     for (size_t type = 0; type < cycle->inventory.type_count; type++) {
         if (!suitable_gpus_include(cycle, managed, &cycle->inventory.types[type]))
             continue;
@@ -291,6 +294,8 @@ void configs_update(const struct cycle *cycle, struct managed_job *managed, int 
                                                    .gpus = all ? all : count_at(&gpus, width),
                                                    .pods = count_at(&sizes, size)});
     }
+    managed->configs.items =
+        mem_resize(managed->configs.items, managed->configs.count, sizeof *managed->configs.items);
     if (managed->status.outgrown_gib)
         managed->configs.larger = suitable_gpus_keep_larger(cycle, managed);
     if (managed->job->pod_set_count == 1 && !managed->job->sweep && !managed->group &&

@@ -42,6 +42,7 @@ void cycle_init(struct cycle *cycle, struct controller *controller, struct view 
     cycle->prices = (struct energy_prices){&cycle->tariff, cycle->config->pue};
     inventory_build(&cycle->inventory, &cycle->view, now_s);
     index_quotas(cycle);
+    cycle->minutes = MEM_NEW(struct worded_minute, CYCLE_MINUTES);
 }
 
 static void objects_free(void *objects)
@@ -66,6 +67,7 @@ void cycle_clear(struct cycle *cycle)
     map_clear(&cycle->room_given, free);
     free(cycle->strayed.items);
     free(cycle->jobs);
+    free(cycle->minutes);
     free(cycle->needs);
     free(cycle->quota_usages);
     free(cycle->misgated.items);

@@ -20,6 +20,15 @@ struct refusing_node {
     int closures;     /* in a row */
 };
 
+/* The statuses of one plan name the same minutes many times over. */
+struct worded_minute {
+    int64_t minute; /* since 1970 */
+    struct time_text text;
+};
+enum {
+    CYCLE_MINUTES = 4096
+};
+
 struct controller {
     struct controller_options options;
     struct map jobs; /* of struct managed_job, by UID */
@@ -71,6 +80,7 @@ struct cycle {
     struct objects strayed;  /* JobSets whose TrainJob is not known; borrowed */
     struct objects misgated; /* pods that are gated but not planned; borrowed */
     struct objects excused;  /* pods whose ends their Jobs are not to count; borrowed */
+    struct worded_minute *minutes;
     bool replan;
     double wake_s;
     int calls;       /* to the API server, in this stage */

@@ -29,7 +29,14 @@ static struct phrase money(const struct cycle *cycle, double amount)
 
 static struct time_text when(const struct cycle *cycle, double time_s)
 {
-    return time_zone_text(cycle->config->time_zone, time_s, cycle->config->speedup > 1);
+    const struct time_zone *zone = cycle->config->time_zone;
+    if (cycle->config->speedup > 1 || !(time_s >= 60 && time_s < 1e12))
+        return time_zone_text(zone, time_s, cycle->config->speedup > 1);
+    int64_t minute = llround(time_s) / 60;
+    struct worded_minute *known = &cycle->minutes[minute % CYCLE_MINUTES];
+    if (known->minute != minute)
+        *known = (struct worded_minute){minute, time_zone_text(zone, time_s, false)};
+    return known->text;
 }
 
 /* As long as it would be without the simulation's speed-up. */
@@ -55,7 +62,7 @@ static void add_shape(struct buf *text, const struct job_status *status,
     if (!sets->count)
         buf_printf(text, "%d", run->gpus);
     if (!sets->count || !*sets->items[0].gpu_type)
-        buf_printf(text, " x %s", run->gpu_type);
+        BUF_JOIN(text, " x ", run->gpu_type);
 }
 
 static void add_nodes(struct buf *text, const struct names *nodes)
@@ -64,7 +71,7 @@ static void add_nodes(struct buf *text, const struct names *nodes)
     for (size_t i = 0; i < nodes->count; i++)
         if (!names_count(&(struct names){nodes->items, i}, nodes->items[i]) &&
             distinct++ < MAX_NAMED_NODES)
-            buf_printf(text, "%s%s", i ? ", " : " (", nodes->items[i]);
+            BUF_JOIN(text, i ? ", " : " (", nodes->items[i]);
     if (distinct > MAX_NAMED_NODES)
         buf_printf(text, " and %zu more", distinct - MAX_NAMED_NODES);
     buf_text(text, distinct ? ")" : "");
@@ -108,8 +115,8 @@ static void add_plan(struct buf *text, const struct cycle *cycle, const struct j
         return;
     }
     double bill = planned_run_bill(&status->plan);
-    buf_printf(text, ", ends about %s, %s", when(cycle, status->plan.finish_s).text,
-               money(cycle, bill).text);
+    BUF_JOIN(text, ", ends about ", when(cycle, status->plan.finish_s).text, ", ",
+             money(cycle, bill).text);
     if (status->plan.rent > 0 && bill - status->plan.rent < least_shown)
         buf_text(text, " of rent");
     else if (status->plan.rent > 0)
@@ -127,9 +134,9 @@ static void add_risk(struct buf *text, const struct cycle *cycle, const struct j
                    how_long(cycle, plan->finish_s - status->deadline_s).text,
                    money(cycle, plan->late_cost).text);
     else if (planned_run_is_at_risk(plan, status->deadline_s))
-        buf_printf(text, ". Its deadline is at risk: the chance of meeting it is %s", chance.text);
+        BUF_JOIN(text, ". Its deadline is at risk: the chance of meeting it is ", chance.text);
     else
-        buf_printf(text, ". The chance of meeting its deadline is %s", chance.text);
+        BUF_JOIN(text, ". The chance of meeting its deadline is ", chance.text);
 }
 
 static void add_interruption(struct buf *text, const struct job_status *status)
@@ -142,9 +149,11 @@ static void add_doubt(struct buf *text, const struct cycle *cycle, const struct 
 {
     if (!status->plan.finish_p90_s || !status->evidence)
         return;
-    buf_printf(text, ". It ends by %s 9 times in 10", when(cycle, status->plan.finish_p90_s).text);
-    buf_printf(text, text_starts(status->evidence, UNKNOWN) ? " (%s)" : ", judging by %s",
-               status->evidence);
+    BUF_JOIN(text, ". It ends by ", when(cycle, status->plan.finish_p90_s).text, " 9 times in 10");
+    if (text_starts(status->evidence, UNKNOWN))
+        BUF_JOIN(text, " (", status->evidence, ")");
+    else
+        BUF_JOIN(text, ", judging by ", status->evidence);
 }
 
 static char *last_runs(const char *before, int runs, const char *after)
@@ -240,66 +249,62 @@ const char *explain_obstacle(const struct managed_job *managed, const struct ver
     return managed->obstacle.reason == verdict->planned->reason ? managed->obstacle.text : NULL;
 }
 
-char *explain_waiting(const struct cycle *cycle, const struct managed_job *managed,
-                      const struct verdict *verdict)
+void explain_waiting(struct buf *text, const struct cycle *cycle, const struct managed_job *managed,
+                     const struct verdict *verdict)
 {
     const struct job_status *status = &managed->status;
     const struct planned_run *plan = &status->plan, *other = &status->alternative;
     enum plan_reason why = verdict->planned->reason;
     const char *cause = explain_obstacle(managed, verdict);
-    struct buf text = {0};
-    buf_text(&text, verdict->planned->nodes ? "Would start now"
-                    : cause                 ? cause
-                                            : waits[why].opening);
+    buf_text(text, verdict->planned->nodes ? "Would start now"
+                   : cause                 ? cause
+                                           : waits[why].opening);
     if (why != REASON_NEVER_FITS && !verdict->planned->chosen.known)
-        buf_text(&text, ": andreas cannot tell when it will start");
+        buf_text(text, ": andreas cannot tell when it will start");
     if (is_out_of_patience(cycle, verdict))
-        buf_text(&text, ". Its deadline is at risk");
+        buf_text(text, ". Its deadline is at risk");
     if (*plan->gpu_type) {
-        buf_printf(&text, ": starts %s on ", when(cycle, plan->start_s).text);
-        add_plan(&text, cycle, status, verdict);
+        BUF_JOIN(text, ": starts ", when(cycle, plan->start_s).text, " on ");
+        add_plan(text, cycle, status, verdict);
     }
     if (*plan->gpu_type && *other->gpu_type && other->start_s < plan->start_s &&
         planned_run_bill(other) > planned_run_bill(plan)) {
         bool now = !explain_has_moved(cycle, cycle->now_s, other->start_s);
         bool rents = other->rent > status->accounts.rent;
-        buf_printf(&text, "; starting %s%s would %s %s, so waiting saves %s", now ? "now" : "at ",
+        buf_printf(text, "; starting %s%s would %s %s, so waiting saves %s", now ? "now" : "at ",
                    now ? "" : when(cycle, other->start_s).text,
                    rents ? "rent GPUs and cost" : "cost",
                    money(cycle, planned_run_bill(other)).text,
                    money(cycle, planned_run_bill(other) - planned_run_bill(plan)).text);
     }
-    add_doubt(&text, cycle, status);
-    add_risk(&text, cycle, status);
-    add_interruption(&text, status);
-    return buf_take(&text);
+    add_doubt(text, cycle, status);
+    add_risk(text, cycle, status);
+    add_interruption(text, status);
 }
 
-char *explain_placed(const struct cycle *cycle, const struct managed_job *managed,
-                     const struct verdict *verdict)
+void explain_placed(struct buf *text, const struct cycle *cycle, const struct managed_job *managed,
+                    const struct verdict *verdict)
 {
     const struct job_status *status = &managed->status;
     const struct planned_run *plan = &status->plan, *other = &status->alternative;
-    struct buf text = {0};
-    buf_text(&text, status->running_s       ? "Runs on "
-                    : status->first_start_s ? "Resumes on "
-                                            : "Starts now on ");
-    add_plan(&text, cycle, status, verdict);
+    buf_text(text, status->running_s       ? "Runs on "
+                   : status->first_start_s ? "Resumes on "
+                                           : "Starts now on ");
+    add_plan(text, cycle, status, verdict);
     if (status->trial) {
-        buf_text(&text, "; this is a short trial to learn its speed");
+        buf_text(text, "; this is a short trial to learn its speed");
     } else if (!status->running_s && *other->gpu_type && other->cost > plan->cost) {
-        buf_text(&text, "; the next best, ");
-        add_shape(&text, status, other);
+        buf_text(text, "; the next best, ");
+        add_shape(text, status, other);
         if (explain_has_moved(cycle, plan->start_s, other->start_s))
-            buf_printf(&text, " from %s", when(cycle, other->start_s).text);
-        buf_printf(&text, ", would cost %s", money(cycle, planned_run_bill(other)).text);
+            buf_printf(text, " from %s", when(cycle, other->start_s).text);
+        buf_printf(text, ", would cost %s", money(cycle, planned_run_bill(other)).text);
         if (other->late_cost > plan->late_cost + least_shown)
-            buf_text(&text, " and risk more lateness");
+            buf_text(text, " and risk more lateness");
     }
-    add_doubt(&text, cycle, status);
-    add_risk(&text, cycle, status);
-    add_interruption(&text, status);
-    return buf_take(&text);
+    add_doubt(text, cycle, status);
+    add_risk(text, cycle, status);
+    add_interruption(text, status);
 }
 
 struct announcement explain_stop(const struct job *job, const struct verdict *verdict,

@@ -1,5 +1,5 @@
 /* Decisions in plain words. Wording changes nothing, and no sentence holds a running clock. The
- * caller frees each text. */
+ * caller frees each text that is returned. */
 #pragma once
 
 #include "cycle.h"
@@ -27,10 +27,10 @@ const char *explain_reason(const struct cycle *cycle, const struct verdict *verd
 char *explain_evidence(const struct cycle *cycle, const struct managed_job *managed);
 
 /* These three word the plan that the status holds. */
-char *explain_waiting(const struct cycle *cycle, const struct managed_job *managed,
-                      const struct verdict *verdict);
-char *explain_placed(const struct cycle *cycle, const struct managed_job *managed,
+void explain_waiting(struct buf *text, const struct cycle *cycle, const struct managed_job *managed,
                      const struct verdict *verdict);
+void explain_placed(struct buf *text, const struct cycle *cycle, const struct managed_job *managed,
+                    const struct verdict *verdict);
 char *explain_end(const struct cycle *cycle, const struct job_status *status);
 
 /* Why a running job is stopped. `successor` takes its GPUs, or is NULL. */

@@ -154,7 +154,7 @@ static bool has_a_node(const struct cycle *cycle, const struct managed_job *mana
 {
     const struct pod_set *set = managed->job->pod_sets;
     const char *resource = managed_job_resource(managed);
-    json_t *constraints = json_loads(set->constraints, 0, NULL);
+    struct constraints *constraints = constraints_new(set->constraints);
     bool found = false;
     for (size_t i = 0; i < cycle->inventory.node_count && !found; i++) {
         const struct gpu_node *gpu_node = &cycle->inventory.nodes[i];
@@ -163,7 +163,7 @@ static bool has_a_node(const struct cycle *cycle, const struct managed_job *mana
                 gpu_node_holds(gpu_node, resources_of(set->requests, resource)) &&
                 constraints_allow(constraints, gpu_node->node);
     }
-    json_decref(constraints);
+    constraints_free(constraints);
     return found;
 }
 

@@ -80,13 +80,12 @@ int64_t gpu_node_left(const struct inventory *inventory, const struct gpu_node *
 
 void inventory_prefetch(const struct inventory *inventory, size_t index)
 {
-    for (size_t i = index; i < mem_prefetch_end(index, inventory->node_count); i++) {
-        const struct node *node = inventory->nodes[i].node;
-        mem_prefetch(node, sizeof *node);
-        mem_prefetch(node->gpus, sizeof *node->gpus);
-        mem_prefetch(node->gpus->resource, 1);
-        mem_prefetch(node->taints, sizeof *node->taints);
-    }
+    size_t count = inventory->node_count;
+    mem_prefetch(inventory->nodes[mem_ahead(index, count, 0)].node, sizeof(struct node));
+    const struct node *node = inventory->nodes[mem_ahead(index, count, 1)].node;
+    mem_prefetch(node->gpus, sizeof *node->gpus);
+    mem_prefetch(node->taints, sizeof *node->taints);
+    mem_prefetch(inventory->nodes[mem_ahead(index, count, 2)].node->gpus->resource, 1);
 }
 
 struct node_rates gpu_node_rates(const struct inventory *inventory, const struct gpu_node *gpu_node)
@@ -286,4 +285,14 @@ struct gpu_node *inventory_find(const struct inventory *inventory, const char *n
         return first; /* as nearly always, and with no look at the node */
     int kind = first ? node_find_gpus(first->node, resource) : -1;
     return kind >= 0 ? first + kind : NULL;
+}
+
+struct gpu_node *inventory_find_near(const struct inventory *inventory, size_t guess,
+                                     const char *node, const char *resource)
+{
+    struct gpu_node *guessed = guess < inventory->node_count ? &inventory->nodes[guess] : NULL;
+    return guessed && text_equal(guessed->name, node) &&
+                   text_equal(inventory->types[guessed->type].resource, resource)
+               ? guessed
+               : inventory_find(inventory, node, resource);
 }

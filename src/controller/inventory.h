@@ -76,6 +76,10 @@ void inventory_clear(struct inventory *inventory);
 struct gpu_node *inventory_find(const struct inventory *inventory, const char *node,
                                 const char *resource);
 
+/* The same, and quicker if it is the one at the index `guess`. */
+struct gpu_node *inventory_find_near(const struct inventory *inventory, size_t guess,
+                                     const char *node, const char *resource);
+
 /* Call at each index of a pass over all nodes that reads their objects. */
 void inventory_prefetch(const struct inventory *inventory, size_t index);
 

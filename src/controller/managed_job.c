@@ -68,20 +68,48 @@ void managed_job_take_status(struct managed_job *managed, int writer)
     lifecycle_resume(status);
 }
 
-void managed_job_prefetch(const struct managed_job *managed)
+void managed_job_prefetch_terms(const struct managed_job *managed, int depth)
 {
-    const struct job *job = managed->job;
     const struct job_status *status = &managed->status;
-    mem_prefetch(status, offsetof(struct job_status, alternative));
-    mem_prefetch(&status->pod_sets, sizeof *status - offsetof(struct job_status, pod_sets));
-    mem_prefetch(&managed->forecast_after_s,
-                 sizeof *managed - offsetof(struct managed_job, forecast_after_s));
-    mem_prefetch(job, sizeof *job);
-    mem_prefetch(job->spec, offsetof(struct job_spec, problem));
-    mem_prefetch(job->pod_sets->requests->gpu_requests, 1);
-    mem_prefetch(managed->needs, sizeof *managed->needs);
-    if (status->nodes.count)
-        mem_prefetch(status->nodes.items[0], 1);
+    if (depth == 0) {
+        MEM_PREFETCH_RANGE(managed, job, status.state);
+        MEM_PREFETCH_RANGE(status, nodes, outgrown_gib);
+        MEM_PREFETCH_RANGE(status, progress.report, progress.segment_count);
+        MEM_PREFETCH_RANGE(managed, work, needs_key);
+        MEM_PREFETCH_RANGE(managed, created_s, left_alone);
+    } else if (depth == 1) {
+        mem_prefetch(managed->job, sizeof *managed->job);
+        mem_prefetch(managed->needs, sizeof *managed->needs);
+        if (status->nodes.count) {
+            mem_prefetch(status->nodes.items, 1);
+            MEM_PREFETCH_RANGE(status, plan.gpus, plan.pods);
+            MEM_PREFETCH_RANGE(status, accounts.run_s, accounts.restarts);
+        }
+    } else if (depth == 2) {
+        MEM_PREFETCH_RANGE(managed->job->spec, annotations, digest);
+        mem_prefetch(managed->job->pod_sets, sizeof *managed->job->pod_sets);
+        mem_prefetch(status->nodes.count ? status->nodes.items[0] : NULL, 1);
+    } else {
+        mem_prefetch(job_requests(managed->job)->gpu_requests, 1);
+    }
+}
+
+void managed_job_prefetch_plan(const struct managed_job *managed, int depth)
+{
+    if (depth == 0) {
+        MEM_PREFETCH_RANGE(managed, job, status.plan.miss_chance);
+        MEM_PREFETCH_RANGE(&managed->status, spared_rent, trial);
+        MEM_PREFETCH_RANGE(&managed->status.accounts, kwh, predicted_run_s);
+        MEM_PREFETCH_RANGE(managed, forecast_after_s, put_off_s);
+        MEM_PREFETCH_RANGE(managed, obstacle, restated);
+    } else if (depth == 1) {
+        mem_prefetch(&managed->job->object.kind, 1);
+        mem_prefetch(&managed->job->endless, 1);
+    }
+    if (depth && !*managed->status.reason) { /* all of it is about to be worked out */
+        mem_prefetch(depth == 1 ? &managed->status : NULL, sizeof managed->status);
+        managed_job_prefetch_terms(managed, depth - 1);
+    }
 }
 
 const char *managed_job_resource(const struct managed_job *managed)
@@ -207,17 +235,16 @@ static char *sentence(const char *format, va_list args)
     return mem_string(text);
 }
 
-void managed_job_say(struct managed_job *managed, const char *reason, const char *format, ...)
+void managed_job_say(struct managed_job *managed, const char *reason, const char *text)
 {
     struct job_status *status = &managed->status;
-    va_list args;
-    va_start(args, format);
-    char *message = sentence(format, args);
-    va_end(args);
+    char message[MAX_MESSAGE_BYTES];
+    TEXT_SET(message, text);
+    TEXT_MEND(message);
     managed->edited |= !text_equal(message, status->message);
     TEXT_SET(status->reason, reason);
     shared_text_drop(status->message);
-    status->message = shared_text_take(message);
+    status->message = shared_text_keep(message);
 }
 
 void managed_job_announce(struct managed_job *managed, bool warning, const char *reason,

@@ -203,10 +203,11 @@ struct managed_job {
 
     struct job_meter meter;
     struct job_work work;
+    size_t node_guess; /* the index that its first node had in the inventory of the last plan */
     struct job_configs configs;
-    struct sweep_state sweep;
     struct set_needs *needs; /* for each pod set */
     uint64_t needs_key;
+    struct sweep_state sweep;
     struct added_requests *added; /* or NULL */
     struct names room;            /* see room.h */
     unsigned assumed_cycle;       /* the last in which the inventory counted its slots */
@@ -247,8 +248,10 @@ void managed_job_free(void *managed);
 /* Puts the stored status in force. `writer` is this controller's. */
 void managed_job_take_status(struct managed_job *managed, int writer);
 
-/* Has the processor fetch what a plan reads of it. */
-void managed_job_prefetch(const struct managed_job *managed);
+/* Each has the processor fetch a part of it, at a depth of mem_ahead(): what the planner is told,
+ * and what a new plan is compared with. */
+void managed_job_prefetch_terms(const struct managed_job *managed, int depth);
+void managed_job_prefetch_plan(const struct managed_job *managed, int depth);
 
 const char *managed_job_resource(const struct managed_job *managed);
 /* How many pods of this set it is planned with, if it has several sets. */
@@ -276,8 +279,7 @@ bool managed_job_counts_pods(const struct managed_job *managed);
 int managed_job_pods_wanted(const struct managed_job *managed);
 
 /* Changes what it says of itself, and nothing else; a change of text is worth a write. */
-void managed_job_say(struct managed_job *managed, const char *reason, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void managed_job_say(struct managed_job *managed, const char *reason, const char *text);
 void managed_job_announce(struct managed_job *managed, bool warning, const char *reason,
                           const char *format, ...) __attribute__((format(printf, 4, 5)));
 /* The first so many. */

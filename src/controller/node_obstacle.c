@@ -28,7 +28,7 @@ struct survey {
     const struct snapshot *snapshot;
     const struct snapshot_pod_set *set;
     const char *text;
-    json_t *constraints; /* that text, once it is needed */
+    struct constraints *constraints; /* that text, once it is needed */
     struct asked *asked;
     size_t asked_count;
     int64_t wide, allowed, open, unheld, all; /* places */
@@ -58,7 +58,7 @@ static bool is_allowed(struct survey *survey, int node)
     if (snapshot_allows(survey->set, node))
         return true;
     if (!survey->constraints)
-        survey->constraints = json_loads(survey->text, 0, NULL);
+        survey->constraints = constraints_new(survey->text);
     const char *detail = NULL;
     enum node_refusal refusal =
         constraints_refusal(survey->constraints, survey->inventory->nodes[node].node, &detail);
@@ -142,9 +142,7 @@ static void word_refusal(const struct survey *survey, struct fit_obstacle *out)
         [REFUSED_BY_SPOT] = "its being kept off spot nodes (see andreas.io/spot)",
         [REFUSED_BY_TAINT] = "a taint that it has no toleration for",
     };
-    const char *detail = survey->refusal == REFUSED_BY_NAME
-                             ? json_string_value(json_object_get(survey->constraints, "nodeName"))
-                             : survey->detail;
+    const char *detail = survey->detail;
     char cause[240];
     snprintf(cause, sizeof cause, detail ? "%s (%s%.150s)" : "%s", causes[survey->refusal],
              survey->refusal == REFUSED_BY_VOLUME ? "PersistentVolumeClaim " : "", detail);
@@ -288,7 +286,7 @@ struct fit_obstacle node_obstacle_of(const struct cycle *cycle, const struct sna
     if (obstacle.class == OBSTACLE_NONE)
         obstacle = passing_obstacle(&survey);
     obstacle.diminished = survey.diminished;
-    json_decref(survey.constraints);
+    constraints_free(survey.constraints);
     free(survey.asked);
     free(survey.domain_places);
     return obstacle;

@@ -6,6 +6,7 @@
 
 #include "accounts.h"
 #include "andreas/base/digest.h"
+#include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "assumed_gpus.h"
 #include "configs.h"
@@ -299,11 +300,12 @@ static void observe_waiting(struct cycle *cycle, struct managed_job *managed)
     if (managed->held && status->nodes.count)
         withdraw(cycle, managed, EVENT_WITHDRAWN);
     if (managed->stuck) {
-        managed_job_say(
-            managed, "StopOverdue",
+        char *text = mem_printf(
             "A pod is still there after its grace period, so its GPUs stay counted and the %s "
             "cannot start again",
             managed->job->kind->kind);
+        managed_job_say(managed, "StopOverdue", text);
+        free(text);
     } else if (held) {
         cycle_apply(cycle, managed, EVENT_HELD);
         plan_status_unplanned(managed, "Held", held);

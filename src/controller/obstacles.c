@@ -1,6 +1,5 @@
 #include "obstacles.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,11 +189,10 @@ static struct job_obstacle diagnose_once(struct finder *finder, const struct que
         return (struct job_obstacle){
             REASON_NEVER_FITS,
             snapshot_builder_own(finder->builder, why_no_config(finder->cycle, entry->members[0]))};
-    char key[20];
-    snprintf(key, sizeof key, "%" PRIx64, shape_of(entry, job, reason));
-    struct job_obstacle *known = map_get(&finder->known, key);
+    struct map_key key = map_key_of(shape_of(entry, job, reason));
+    struct job_obstacle *known = map_get(&finder->known, key.text);
     if (!known) {
-        map_put(&finder->known, key, known = MEM_NEW(struct job_obstacle, 1));
+        map_put(&finder->known, key.text, known = MEM_NEW(struct job_obstacle, 1));
         *known = diagnose(finder, entry, job, reason);
     }
     return *known;

@@ -8,6 +8,10 @@
 #include "andreas/base/text.h"
 #include "configs.h"
 
+enum {
+    USUAL_MESSAGE_BYTES = 400
+};
+
 /* Before a deadline coming into or out of danger is told, or a job fitting at all. */
 static const double most_delay_s = 60;
 /* The ratio of the 9-in-10 run time to the median from which a mean cost could mislead. */
@@ -122,6 +126,8 @@ static void set_pod_sets(const struct cycle *cycle, struct job_status *status,
         *sets = pod_set_assignments_copy(verdict->shape);
         return;
     }
+    if (verdict->member_count == 1 && verdict->members[0]->job->pod_set_count == 1)
+        return;
     const struct plan_outlook *chosen = &verdict->planned->chosen;
     const struct snapshot_config *config = chosen->known || verdict->planned->nodes
                                                ? &verdict->job->spec.configs[chosen->config]
@@ -147,27 +153,28 @@ static void set_pod_sets(const struct cycle *cycle, struct job_status *status,
         pod_set_assignments_clear(sets);
 }
 
-/* Takes the text, and adds what the plan's times and cost do not show. */
+/* Adds what the plan's times and cost do not show. */
 static void say_of_plan(const struct cycle *cycle, struct managed_job *managed,
-                        const struct verdict *verdict, const char *reason, char *text)
+                        const struct verdict *verdict, const char *reason,
+                        __typeof__(explain_waiting) *explain)
 {
     const struct plan_outlook *chosen = &verdict->planned->chosen;
-    bool wide = false;
+    struct buf text = {0};
+    buf_reserve(&text, USUAL_MESSAGE_BYTES);
+    explain(&text, cycle, managed, verdict);
     if (chosen->known && managed->status.plan.finish_s) {
         struct duration left =
             snapshot_work_left(verdict->job, &verdict->job->spec.configs[chosen->config]);
-        wide = duration_quantile_s(left, 0.9) > wide_spread * duration_quantile_s(left, 0.5);
+        if (duration_quantile_s(left, 0.9) > wide_spread * duration_quantile_s(left, 0.5))
+            buf_text(&text, ". The cost is not that of the likely run, but an average that allows "
+                            "for far longer ones");
     }
     double cut_off = cut_off_chance(cycle, managed, verdict, chosen);
-    managed_job_say(managed, reason, "%s%s%s", text,
-                    wide ? ". The cost is not that of the likely run, but an average that allows "
-                           "for far longer ones"
-                         : "",
-                    cut_off > 0.5 ? ". It will likely reach its time limit before it is done"
-                    : cut_off > notable_cut_off_chance
-                        ? ". It may reach its time limit before it is done"
-                        : "");
-    free(text);
+    if (cut_off > notable_cut_off_chance)
+        BUF_JOIN(&text, ". It ", cut_off > 0.5 ? "will likely" : "may",
+                 " reach its time limit before it is done");
+    managed_job_say(managed, reason, buf_string(&text));
+    buf_clear(&text);
 }
 
 static bool same_shape(const struct planned_run *a, const struct planned_run *b)
@@ -228,8 +235,7 @@ static void state_waiting(const struct cycle *cycle, struct managed_job *managed
     set_plan(cycle, managed, verdict, &plan);
     status->alternative = run_of(cycle, managed, verdict, &verdict->planned->alternative);
     set_pod_sets(cycle, status, verdict);
-    say_of_plan(cycle, managed, verdict, explain_reason(cycle, verdict),
-                explain_waiting(cycle, managed, verdict));
+    say_of_plan(cycle, managed, verdict, explain_reason(cycle, verdict), explain_waiting);
 }
 
 static void restate_waiting(const struct cycle *cycle, struct managed_job *managed,
@@ -308,8 +314,7 @@ static void state_placed(const struct cycle *cycle, struct managed_job *managed,
     if (verdict->planned->alternative.known)
         managed->status.alternative =
             run_of(cycle, managed, verdict, &verdict->planned->alternative);
-    say_of_plan(cycle, managed, verdict, placed_reason(&managed->status),
-                explain_placed(cycle, managed, verdict));
+    say_of_plan(cycle, managed, verdict, placed_reason(&managed->status), explain_placed);
 }
 
 void plan_status_placed(struct cycle *cycle, struct managed_job *managed,
@@ -413,12 +418,12 @@ void plan_status_unplanned(struct managed_job *managed, const char *reason, cons
     managed->status.later_deadline_s = managed->status.later_saving = 0;
     pod_set_assignments_clear(&managed->status.pod_sets);
     planned_legs_clear(&managed->status.legs);
-    managed_job_say(managed, reason, "%s", message);
+    managed_job_say(managed, reason, message);
 }
 
 void plan_status_ended(const struct cycle *cycle, struct managed_job *managed)
 {
     char *text = explain_end(cycle, &managed->status);
-    managed_job_say(managed, "Finished", "%s", text);
+    managed_job_say(managed, "Finished", text);
     free(text);
 }

@@ -18,6 +18,7 @@ enum {
     /* Shared out among the sweeps, each of which has at least one. One that is cut short is
      * forecast to be narrower than it may become. */
     MAX_WAITING_LANES = 1024,
+    FAR_AHEAD = 24, /* entries, past any that mem_ahead() gives */
 };
 
 /* A group's pods, or a Job and its claim, are not all made at one moment. */
@@ -126,6 +127,7 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
         managed_job_has_all_slots(managed) ? configs_placement(cycle, managed, &config) : NULL;
     if (!first)
         return;
+    managed->node_guess = (size_t)(first - cycle->inventory.nodes);
     configs_update(cycle, managed, status->plan.pods);
     struct queue_entry entry = {.members = member,
                                 .count = 1,
@@ -196,13 +198,30 @@ static int count_narrow_sweeps(const struct cycle *cycle)
     return sweeps;
 }
 
+static void prefetch_job(const struct cycle *cycle, const struct managed_job *managed, int depth)
+{
+    managed_job_prefetch_terms(managed, depth);
+    if (!depth || !managed->status.nodes.count ||
+        managed->node_guess >= cycle->inventory.node_count)
+        return;
+    const struct gpu_node *node = &cycle->inventory.nodes[managed->node_guess];
+    if (depth == 1) {
+        mem_prefetch(node, offsetof(struct gpu_node, pool));
+        mem_prefetch(managed->configs.items,
+                     managed->configs.count * sizeof *managed->configs.items);
+    } else if (depth == 2) {
+        mem_prefetch(node->name, 1);
+        mem_prefetch(node->node->domain, sizeof node->node->domain);
+    }
+}
+
 void queue_build(struct queue *queue, struct cycle *cycle)
 {
-    *queue = (struct queue){MEM_NEW(struct queue_entry, cycle->job_count), 0, cycle->job_count};
+    *queue = (struct queue){MEM_UNSET(struct queue_entry, cycle->job_count), 0, cycle->job_count};
     int sweeps = 0; /* counted once there is one */
     for (size_t i = 0; i < cycle->job_count; i++) {
-        for (size_t k = i; k < mem_prefetch_end(i, cycle->job_count); k++)
-            managed_job_prefetch(cycle->jobs[k]);
+        for (int depth = 0; depth < MEM_DEPTHS; depth++)
+            prefetch_job(cycle, cycle->jobs[mem_ahead(i, cycle->job_count, depth)], depth);
         const struct managed_job *managed = cycle->jobs[i];
         const struct job_status *status = &managed->status;
         const struct group *group = managed->group;
@@ -221,10 +240,12 @@ void queue_build(struct queue *queue, struct cycle *cycle)
     }
 }
 
-void queue_prefetch(const struct queue *queue, size_t index)
+void queue_prefetch(const struct queue *queue, size_t index,
+                    void (*prefetch)(const struct managed_job *managed, int depth))
 {
-    for (size_t i = index; i < mem_prefetch_end(index, queue->count); i++)
-        managed_job_prefetch(queue->entries[i].members[0]);
+    mem_prefetch(&queue->entries[MIN(index + FAR_AHEAD, queue->count - 1)], sizeof *queue->entries);
+    for (int depth = 0; depth < MEM_DEPTHS; depth++)
+        prefetch(queue->entries[mem_ahead(index, queue->count, depth)].members[0], depth);
 }
 
 void queue_clear(struct queue *queue)

@@ -11,4 +11,5 @@ void queue_clear(struct queue *queue);
 struct managed_job *queue_entry_member_of(const struct queue_entry *entry, int pod);
 
 /* Call at each entry of a pass over them all. */
-void queue_prefetch(const struct queue *queue, size_t index);
+void queue_prefetch(const struct queue *queue, size_t index,
+                    void (*prefetch)(const struct managed_job *managed, int depth));

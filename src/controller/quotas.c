@@ -100,7 +100,7 @@ void quotas_build(struct quotas *quotas, const struct cycle *cycle, const struct
     if (!cycle->quota_usage_count && !cycle->config->namespace_count)
         return;
     for (size_t i = 0; i < queue->count; i++, lists.first = lists.count) {
-        queue_prefetch(queue, i);
+        queue_prefetch(queue, i, managed_job_prefetch_terms);
         const struct managed_job *lead = queue->entries[i].members[0];
         int limit = config_limits(cycle->config, lead->job->object.namespace).max_gpus;
         if (limit >= 0)

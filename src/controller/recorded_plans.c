@@ -98,39 +98,16 @@ static struct gpu_holding holding_of(const struct recorded_plans *records, size_
         .begun = begun};
 }
 
-/* Takes the legs. */
-static void add_holdings(const struct recorded_plans *records, size_t job, struct planned_legs legs,
-                         struct holding_list *list)
+static void add_holdings(const struct recorded_plans *records, size_t job,
+                         const struct planned_legs *legs, struct holding_list *list)
 {
     struct holdings *holdings = &list->holdings;
-    if (holdings->count + legs.count > list->room) {
-        list->room = holdings->count + legs.count + list->room / 2;
+    if (holdings->count + legs->count > list->room) {
+        list->room = holdings->count + legs->count + list->room / 2;
         holdings->items = mem_resize(holdings->items, list->room, sizeof *holdings->items);
     }
-    for (size_t i = 0; i < legs.count; i++)
-        holdings->items[holdings->count++] = holding_of(records, job, &legs, i);
-    planned_legs_clear(&legs);
-}
-
-static void add_fresh(struct recorded_plans *records, size_t job)
-{
-    const struct record *record = &records->items[job];
-    add_holdings(records, job, plan_status_legs(records->cycle, record->managed, record->verdict),
-                 &records->fresh);
-}
-
-static void add_record(struct recorded_plans *records, struct managed_job *managed,
-                       const struct verdict *verdict)
-{
-    if (verdict->planned->nodes && !managed->status.nodes.count)
-        return; /* its trial has just been ended, and another plan follows at once */
-    size_t job = records->count++;
-    records->items[job] = (struct record){managed, verdict, managed->restated};
-    if (managed->restated)
-        add_fresh(records, job);
-    else
-        add_holdings(records, job, job_stored_legs(&managed->job->object, &managed->status),
-                     &records->old);
+    for (size_t i = 0; i < legs->count; i++)
+        holdings->items[holdings->count++] = holding_of(records, job, legs, i);
 }
 
 static bool same_legs(const struct planned_legs *a, const struct planned_legs *b)
@@ -144,9 +121,38 @@ static bool same_legs(const struct planned_legs *a, const struct planned_legs *b
     return same;
 }
 
-/* The job's fresh holdings begin at `fitted`. Legs that its plan implies are not stated. */
-static void state_legs(const struct recorded_plans *records, size_t job,
-                       const struct gpu_holding *fitted)
+/* Takes the legs. Those that its plan implies are not stated. */
+static void state_legs(struct managed_job *managed, struct planned_legs legs)
+{
+    planned_legs_clear(&managed->status.legs);
+    struct planned_legs implied = job_stored_legs(&managed->job->object, &managed->status);
+    if (same_legs(&legs, &implied))
+        planned_legs_clear(&legs);
+    managed->status.legs = legs;
+    planned_legs_clear(&implied);
+}
+
+static void add_record(struct recorded_plans *records, struct managed_job *managed,
+                       const struct verdict *verdict)
+{
+    if (verdict->planned->nodes && !managed->status.nodes.count)
+        return; /* its trial has just been ended, and another plan follows at once */
+    size_t job = records->count++;
+    records->items[job] = (struct record){managed, verdict, managed->restated};
+    struct planned_legs legs = managed->restated
+                                   ? plan_status_legs(records->cycle, managed, verdict)
+                                   : job_stored_legs(&managed->job->object, &managed->status);
+    add_holdings(records, job, &legs, managed->restated ? &records->fresh : &records->old);
+    if (managed->restated)
+        state_legs(managed, legs);
+    else
+        planned_legs_clear(&legs);
+    managed->restated = false;
+}
+
+/* The job's fresh holdings begin at `fitted`. */
+static void fit_legs(const struct recorded_plans *records, size_t job,
+                     const struct gpu_holding *fitted)
 {
     struct managed_job *managed = records->items[job].managed;
     const struct verdict *verdict = records->items[job].verdict;
@@ -164,20 +170,16 @@ static void state_legs(const struct recorded_plans *records, size_t job,
     }
     if (delay_s > 0 && !managed->status.nodes.count)
         plan_status_put_off(records->cycle, managed, verdict, delay_s);
-    struct planned_legs implied = job_stored_legs(&managed->job->object, &managed->status);
-    if (same_legs(&legs, &implied))
-        planned_legs_clear(&legs);
-    managed->status.legs = legs;
-    planned_legs_clear(&implied);
+    state_legs(managed, legs);
 }
 
 struct recorded_plans *recorded_plans_new(struct cycle *cycle, const struct snapshot *snapshot)
 {
     struct recorded_plans *records = MEM_NEW(struct recorded_plans, 1);
     *records = (struct recorded_plans){.cycle = cycle, .snapshot = snapshot};
-    records->items = MEM_NEW(struct record, cycle->job_count);
-    records->old =
-        (struct holding_list){{MEM_NEW(struct gpu_holding, cycle->job_count), 0}, cycle->job_count};
+    records->items = MEM_UNSET(struct record, cycle->job_count);
+    records->old = (struct holding_list){{MEM_UNSET(struct gpu_holding, cycle->job_count), 0},
+                                         cycle->job_count};
     count_capacity(records);
     return records;
 }
@@ -188,27 +190,31 @@ void recorded_plans_add(struct recorded_plans *records, const struct verdict *ve
         add_record(records, verdict->members[member], verdict);
 }
 
-static void make_room(struct recorded_plans *records, bool *renewed)
+/* Sets `renewed` for each job that is to have the fresh plan, with its holdings fitted. */
+static void choose_renewals(struct recorded_plans *records, bool *renewed)
 {
     records->fresh.holdings.count = 0;
     for (size_t job = 0; job < records->count; job++) {
-        for (size_t k = job; k < mem_prefetch_end(job, records->count); k++)
-            managed_job_prefetch(records->items[k].managed);
-        add_fresh(records, job);
+        for (int depth = 0; depth < MEM_DEPTHS; depth++)
+            managed_job_prefetch_plan(records->items[mem_ahead(job, records->count, depth)].managed,
+                                      depth);
+        const struct record *record = &records->items[job];
+        struct planned_legs legs =
+            plan_status_legs(records->cycle, record->managed, record->verdict);
+        add_holdings(records, job, &legs, &records->fresh);
+        planned_legs_clear(&legs);
+        renewed[job] = record->restated;
     }
     holdings_fit(&records->fresh.holdings, records->capacity);
     holdings_reconcile(&records->old.holdings, &records->fresh.holdings, records->capacity,
                        renewed);
 }
 
-void recorded_plans_reconcile(struct recorded_plans *records)
+static void make_room(struct recorded_plans *records)
 {
     const struct holdings *fresh = &records->fresh.holdings;
     bool *renewed = MEM_NEW(bool, records->count);
-    for (size_t job = 0; job < records->count; job++)
-        renewed[job] = records->items[job].restated;
-    if (!holdings_fit_together(&records->old.holdings, fresh, records->capacity))
-        make_room(records, renewed);
+    choose_renewals(records, renewed);
     for (size_t job = 0, first = 0; job < records->count; job++) {
         const struct record *record = &records->items[job];
         if (!renewed[job])
@@ -218,13 +224,19 @@ void recorded_plans_reconcile(struct recorded_plans *records)
         if (!record->restated)
             plan_status_restate(records->cycle, record->managed, record->verdict);
         if (first < fresh->count)
-            state_legs(records, job, &fresh->items[first]);
+            fit_legs(records, job, &fresh->items[first]);
         record->managed->restated = false;
     }
     free(renewed);
+}
+
+void recorded_plans_reconcile(struct recorded_plans *records)
+{
+    if (!holdings_fit_together(&records->old.holdings, &records->fresh.holdings, records->capacity))
+        make_room(records);
     mem_recycle(records->items);
     mem_recycle(records->old.holdings.items);
-    free(fresh->items);
+    free(records->fresh.holdings.items);
     free(records->capacity);
     free(records);
 }

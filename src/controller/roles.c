@@ -1,6 +1,5 @@
 #include "roles.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,12 +16,11 @@ struct role {
 static const int *gpus_by_type(const struct inventory *inventory, struct map *known,
                                const struct snapshot_pod_set *set)
 {
-    char key[32];
-    snprintf(key, sizeof key, "%p", (const void *)set->allowed_nodes);
-    int *gpus = map_get(known, key);
+    struct map_key key = map_key_of((uintptr_t)set->allowed_nodes);
+    int *gpus = map_get(known, key.text);
     if (gpus)
         return gpus;
-    map_put(known, key, gpus = MEM_NEW(int, inventory->type_count));
+    map_put(known, key.text, gpus = MEM_NEW(int, inventory->type_count));
     for (size_t i = 0; i < inventory->node_count; i++)
         if (snapshot_allows(set, (int)i) && !gpu_node_is_closed(&inventory->nodes[i]))
             gpus[inventory->nodes[i].type] += inventory->nodes[i].gpus;

@@ -103,7 +103,8 @@ static const struct pod_set *fit(const struct cycle *cycle, const struct managed
     struct spare_nodes places = list_places(cycle, managed, time);
     for (size_t set = job->pod_set_count; !left_out && set < job_set_count(job); set++) {
         struct resources each = managed->needs[set].each;
-        json_t *constraints = json_loads(managed->needs[set].shared->pod.constraints, 0, NULL);
+        struct constraints *constraints =
+            constraints_new(managed->needs[set].shared->pod.constraints);
         int pods = job->pod_sets[set].count;
         for (struct spare_node *at = places.items; pods && at < places.items + places.count; at++) {
             if (!holds(at, each, false) || !constraints_allow(constraints, at->node))
@@ -115,7 +116,7 @@ static const struct pod_set *fit(const struct cycle *cycle, const struct managed
             *crowded = pods && holds(at, each, false) ? at->node->object.name : *crowded;
         }
         left_out = pods ? &job->pod_sets[set] : NULL;
-        json_decref(constraints);
+        constraints_free(constraints);
     }
     free(places.items);
     return left_out;

@@ -182,11 +182,11 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
         for (int pod = 0; pod < pods_of(&verdict, verdict.planned->chosen.config); pod++)
             arrivals[verdict.planned->nodes[pod]] = verdict.members[0]->job;
     }
-    struct verdict *verdicts = MEM_NEW(struct verdict, queue->count);
+    struct verdict *verdicts = MEM_UNSET(struct verdict, queue->count);
     struct recorded_plans *records = recorded_plans_new(cycle, &builder->snapshot);
     size_t count = 0;
     for (size_t i = 0; i < queue->count; i += (size_t)MAX(queue->entries[i].lane.count, 1)) {
-        queue_prefetch(queue, i);
+        queue_prefetch(queue, i, managed_job_prefetch_plan);
         struct verdict verdict = verdicts[count++] = schedule_verdict(cycle, builder, plan, i);
         if (queue->entries[i].lane.count)
             sweep_verdict_follow(cycle, builder, plan, i, &verdict, arrivals);
@@ -198,7 +198,7 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
         }
     }
     recorded_plans_reconcile(records);
-    free(verdicts);
+    mem_recycle(verdicts);
     free(arrivals);
 }
 

@@ -18,7 +18,7 @@ static bool is_offered(const struct inventory *inventory, const char *resource)
 static int most_whole_gpus(const struct inventory *inventory, const char *resource,
                            const char *constraints_text)
 {
-    json_t *constraints = json_loads(constraints_text, 0, NULL);
+    struct constraints *constraints = constraints_new(constraints_text);
     int most = 0;
     for (const struct gpu_node *at = inventory->nodes;
          at < inventory->nodes + inventory->node_count; at++) {
@@ -28,7 +28,7 @@ static int most_whole_gpus(const struct inventory *inventory, const char *resour
             constraints_refusal(constraints, at->node, NULL) >= REFUSED_FOR_NOW)
             most = at->gpus;
     }
-    json_decref(constraints);
+    constraints_free(constraints);
     return most;
 }
 

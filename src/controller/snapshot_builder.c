@@ -16,7 +16,8 @@
 #include "sweep_lanes.h"
 
 enum {
-    BLOCK_BYTES_PER_JOB = 768
+    FIRST_BLOCK_BYTES_PER_JOB = 512,
+    KEPT_SIZES = 17,
 };
 
 void *snapshot_builder_own(struct snapshot_builder *builder, void *memory)
@@ -24,13 +25,16 @@ void *snapshot_builder_own(struct snapshot_builder *builder, void *memory)
     return *MEM_PUSH(builder->owned, builder->owned_count) = memory;
 }
 
-/* Zeroed. The jobs' arrays then lie in the order in which the planner reads them. */
+/* Not zeroed. The jobs' arrays then lie in the order in which the planner reads them. */
 static void *cut(struct snapshot_builder *builder, size_t count, size_t size)
 {
     size_t bytes = roundup(count * size, sizeof(void *));
     if (!builder->spare || bytes > builder->spare_bytes) {
-        builder->spare_bytes = MAX(bytes, builder->queue->count * BLOCK_BYTES_PER_JOB);
-        builder->spare = snapshot_builder_own(builder, mem_array(1, builder->spare_bytes));
+        size_t next = builder->block_bytes ? builder->block_bytes / 4
+                                           : builder->queue->count * FIRST_BLOCK_BYTES_PER_JOB;
+        builder->spare_bytes = MAX(bytes, next);
+        builder->block_bytes += builder->spare_bytes;
+        builder->spare = snapshot_builder_own(builder, mem_unset(1, builder->spare_bytes));
     }
     builder->spare += bytes;
     builder->spare_bytes -= bytes;
@@ -46,12 +50,12 @@ static const bool *allowed_by(struct snapshot_builder *builder, const struct inv
         return *known;
     bool *flags;
     map_put(&builder->allowed, text, flags = *known = MEM_NEW(bool, inventory->node_count));
-    json_t *constraints = json_loads(text, 0, NULL);
+    struct constraints *constraints = constraints_new(text);
     for (size_t i = 0; i < inventory->node_count; i++) {
         inventory_prefetch(inventory, i);
         flags[i] = constraints_allow(constraints, inventory->nodes[i].node);
     }
-    json_decref(constraints);
+    constraints_free(constraints);
     return flags;
 }
 
@@ -118,22 +122,27 @@ static struct snapshot_pod_set *requested_sets(struct snapshot_builder *builder,
     return sets;
 }
 
-/* Configurations that differ only in their type share it. Those up to `end` have theirs. */
-static const struct snapshot_pod_set *sized_set(struct snapshot_builder *builder,
-                                                const struct snapshot_pod_set *requested,
-                                                const struct job_config *size,
-                                                const struct snapshot_config *first,
-                                                const struct snapshot_config *end)
+static bool same_set(const struct snapshot_pod_set *a, const struct snapshot_pod_set *b)
 {
-    for (const struct snapshot_config *other = first; other < end && other->type == first->type;
-         other++)
-        if (other->pod_sets->count == size->pods && other->pod_sets->requests.gpus == size->gpus)
-            return other->pod_sets;
-    struct snapshot_pod_set *set = cut(builder, 1, sizeof *set);
-    *set = *requested;
-    set->count = size->pods;
-    set->requests.gpus = size->gpus;
-    return set;
+    return a->count == b->count && a->allowed_nodes == b->allowed_nodes &&
+           a->requests.gpus == b->requests.gpus && a->requests.cpu_milli == b->requests.cpu_milli &&
+           a->requests.memory_bytes == b->requests.memory_bytes;
+}
+
+/* Jobs of the same needs mostly share it, so that it stays in the processor's cache. */
+static const struct snapshot_pod_set *sized_set(struct snapshot_builder *builder,
+                                                const struct shared_needs *needs,
+                                                struct snapshot_pod_set set,
+                                                const struct job_config *size)
+{
+    set.count = size->pods;
+    set.requests.gpus = size->gpus;
+    struct snapshot_pod_set **last =
+        &builder->last_sets[needs->index * KEPT_SIZES +
+                            (size_t)(size->gpus + 3 * size->pods) % KEPT_SIZES];
+    if (!*last || !same_set(*last, &set))
+        *(*last = cut(builder, 1, sizeof set)) = set;
+    return *last;
 }
 
 /* A job of one pod set has it in each configuration's size. Several are planned as they ask. */
@@ -162,7 +171,7 @@ static void add_configs(struct snapshot_builder *builder, const struct cycle *cy
             to->within = (int)job_annotations_topology(&entry->members[0]->job->spec->annotations);
         memcpy(to->span_penalty, from->span_penalty, sizeof to->span_penalty);
         if (!unequal)
-            to->pod_sets = sized_set(builder, requested, from, configs, to);
+            to->pod_sets = sized_set(builder, entry->members[0]->needs->shared, *requested, from);
     }
     spec->configs = configs;
     free(requested);
@@ -271,7 +280,10 @@ static void add_jobs(struct snapshot_builder *builder, const struct cycle *cycle
     struct snapshot_job last = {0};
     struct map offered = {0};
     for (size_t i = 0; i < builder->queue->count; i++) {
-        queue_prefetch(builder->queue, i);
+        queue_prefetch(builder->queue, i, managed_job_prefetch_terms);
+        const struct job_configs *next =
+            &builder->queue->entries[mem_ahead(i, builder->queue->count, 2)].members[0]->configs;
+        mem_prefetch(next->items, next->count * sizeof *next->items);
         const struct queue_entry *entry = &builder->queue->entries[i];
         struct snapshot_job *job = &builder->jobs[i];
         if (!entry->lane.number || entry->placed != entry[-1].placed ||
@@ -352,8 +364,9 @@ void snapshot_builder_build(struct snapshot_builder *builder, const struct cycle
     *builder = (struct snapshot_builder){
         .queue = queue,
         .allowed_for = MEM_NEW(bool *, cycle->needs_count),
-        .jobs = MEM_NEW(struct snapshot_job, queue->count),
-        .nodes = MEM_NEW(struct snapshot_node, cycle->inventory.node_count)};
+        .last_sets = MEM_NEW(struct snapshot_pod_set *, KEPT_SIZES * cycle->needs_count),
+        .jobs = MEM_UNSET(struct snapshot_job, queue->count),
+        .nodes = MEM_UNSET(struct snapshot_node, cycle->inventory.node_count)};
     builder->snapshot = (struct snapshot){
         .nodes = builder->nodes,
         .node_count = cycle->inventory.node_count,
@@ -382,6 +395,7 @@ void snapshot_builder_clear(struct snapshot_builder *builder)
     free(builder->owned);
     map_clear(&builder->allowed, free);
     free(builder->allowed_for);
+    free(builder->last_sets);
     mem_recycle(builder->jobs);
     mem_recycle(builder->nodes);
     quotas_clear(&builder->quotas);

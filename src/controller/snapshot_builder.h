@@ -19,10 +19,12 @@ struct snapshot_builder {
 
     struct map allowed; /* flags for each GPU node, by constraints */
     bool **allowed_for; /* the same for each of the cycle's needs, once asked for */
+    struct snapshot_pod_set **last_sets; /* several for each of the cycle's needs, by size */
     void **owned;
     size_t owned_count;
     char *spare; /* the rest of the last block that small arrays are cut from */
     size_t spare_bytes;
+    size_t block_bytes; /* of all */
 };
 
 /* Borrows both. */

@@ -1,7 +1,6 @@
 #include "snapshot_nodes.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -32,18 +31,31 @@ static void count_planned(const struct inventory *inventory, const struct queue_
     }
 }
 
-static void prefetch_first_pod(const struct queue_entry *entry)
+static void prefetch_first_pod(const struct queue_entry *entry, int depth)
 {
-    const struct managed_job *managed = entry->members[0];
-    if (!entry->placed || !managed->pods.bound_count)
+    if (!entry->placed)
         return;
-    const struct pod *pod = managed->pods.bound[0];
-    mem_prefetch(pod, sizeof *pod);
-    mem_prefetch(pod->node, 1);
-    mem_prefetch(pod->requests.gpu_requests, 1);
-    mem_prefetch(entry->first_node->name, 1);
-    mem_prefetch(managed->needs, sizeof *managed->needs);
-    mem_prefetch(job_requests(managed->job)->gpu_requests, 1);
+    const struct managed_job *managed = entry->members[0];
+    const struct pod *pod = depth > 1 && managed->pods.bound_count ? managed->pods.bound[0] : NULL;
+    if (depth == 0) {
+        mem_prefetch(managed, 1);
+        mem_prefetch(&managed->status.released, 1);
+        mem_prefetch(&managed->needs, 1);
+        mem_prefetch(&managed->pods, sizeof managed->pods);
+        mem_prefetch(entry->first_node, 1);
+    } else if (depth == 1) {
+        mem_prefetch(managed->job, sizeof *managed->job);
+        mem_prefetch(managed->needs, sizeof *managed->needs);
+        mem_prefetch(managed->pods.bound, 1);
+        mem_prefetch(entry->first_node->name, 1);
+    } else if (depth == 2) {
+        mem_prefetch(pod, sizeof *pod);
+        mem_prefetch(managed->job->pod_sets, sizeof *managed->job->pod_sets);
+    } else if (pod) {
+        mem_prefetch(pod->node, 1);
+        mem_prefetch(pod->requests.gpu_requests, 1);
+        mem_prefetch(job_requests(managed->job)->gpu_requests, 1);
+    }
 }
 
 static struct snapshot_node node_of(const struct cycle *cycle, const struct gpu_node *gpu_node,
@@ -82,35 +94,39 @@ static struct snapshot_node node_of(const struct cycle *cycle, const struct gpu_
     return (struct snapshot_node){spec, status};
 }
 
+/* A domain's number is that of its first node, which `firsts` has for each span. */
+static void number_domains(struct map *firsts, const struct node *node, struct snapshot_node *out,
+                           int index)
+{
+    for (int span = SPAN_CLIQUE; span <= SPAN_BLOCK; span++) {
+        if (!node->domain[span])
+            continue;
+        struct map_key key = map_key_of(node->domain[span]);
+        const struct snapshot_node *first = map_get(&firsts[span], key.text);
+        out->spec.domain[span] = first ? first->spec.domain[span] : index + 1;
+        if (!first)
+            map_put(&firsts[span], key.text, out);
+    }
+}
+
 void snapshot_nodes_describe(const struct cycle *cycle, const struct queue *queue,
                              struct snapshot_node *nodes)
 {
     const struct inventory *inventory = &cycle->inventory;
     struct resources *planned = MEM_NEW(struct resources, inventory->node_count);
     for (size_t i = 0; i < queue->count; i++) {
-        for (size_t k = i; k < mem_prefetch_end(i, queue->count); k++)
-            prefetch_first_pod(&queue->entries[k]);
+        for (int depth = 0; depth < MEM_DEPTHS; depth++)
+            prefetch_first_pod(&queue->entries[mem_ahead(i, queue->count, depth)], depth);
         if (queue->entries[i].placed && !queue->entries[i].lane.number)
             count_planned(inventory, &queue->entries[i], planned);
     }
+    struct map firsts[SPAN_COUNT] = {0};
     for (size_t i = 0; i < inventory->node_count; i++) {
         inventory_prefetch(inventory, i);
         nodes[i] = node_of(cycle, &inventory->nodes[i], planned[i]);
+        number_domains(firsts, inventory->nodes[i].node, &nodes[i], (int)i);
     }
+    for (int span = 0; span < SPAN_COUNT; span++)
+        map_clear(&firsts[span], NULL);
     free(planned);
-    for (int span = SPAN_CLIQUE; span <= SPAN_BLOCK; span++) {
-        struct map firsts = {0}; /* a domain's number is that of its first node */
-        for (size_t i = 0; i < inventory->node_count; i++) {
-            uint64_t domain = inventory->nodes[i].node->domain[span];
-            if (!domain)
-                continue;
-            char key[20];
-            snprintf(key, sizeof key, "%llx", (unsigned long long)domain);
-            const struct snapshot_node *first = map_get(&firsts, key);
-            nodes[i].spec.domain[span] = first ? first->spec.domain[span] : (int)i + 1;
-            if (!first)
-                map_put(&firsts, key, &nodes[i]);
-        }
-        map_clear(&firsts, NULL);
-    }
 }

@@ -132,7 +132,7 @@ char *suitable_gpus_lack(const struct cycle *cycle, const struct managed_job *ma
 }
 
 static bool open_nodes_hold(const struct inventory *inventory, const struct managed_job *managed,
-                            const json_t *constraints, const struct job_config *config)
+                            const struct constraints *constraints, const struct job_config *config)
 {
     struct resources each = managed->needs[0].each;
     enum span within =
@@ -145,13 +145,11 @@ static bool open_nodes_hold(const struct inventory *inventory, const struct mana
         if (at->type != config->type || gpu_node_is_closed(at) ||
             !constraints_allow(constraints, at->node))
             continue;
-        char key[20];
         uint64_t domain = at->node->domain[within];
-        snprintf(key, sizeof key, "%llx",
-                 (unsigned long long)(within && !domain ? (uintptr_t)at : domain));
-        int *pods = map_get(&domains, key);
+        struct map_key key = map_key_of(within && !domain ? (uintptr_t)at : domain);
+        int *pods = map_get(&domains, key.text);
         if (!pods)
-            map_put(&domains, key, pods = MEM_NEW(int, 1));
+            map_put(&domains, key.text, pods = MEM_NEW(int, 1));
         for (int more = 1; *pods < config->pods && gpu_node_holds(at, resources_times(each, more));
              more++)
             ++*pods;
@@ -171,13 +169,13 @@ bool suitable_gpus_keep_larger(const struct cycle *cycle, struct managed_job *ma
 {
     struct job_configs *configs = &managed->configs;
     double outgrown_gib = round(managed->status.outgrown_gib), most_gib = 0;
-    json_t *constraints = json_loads(managed->needs[0].shared->pod.constraints, 0, NULL);
+    struct constraints *constraints = constraints_new(managed->needs[0].shared->pod.constraints);
     for (const struct job_config *config = configs->items; config < configs->items + configs->count;
          config++)
         if (memory_of(cycle, config) > most_gib &&
             open_nodes_hold(&cycle->inventory, managed, constraints, config))
             most_gib = memory_of(cycle, config);
-    json_decref(constraints);
+    constraints_free(constraints);
     double least_gib = fmin(most_gib, outgrown_gib + 1);
     size_t kept = 0;
     for (size_t i = 0; i < configs->count; i++)

@@ -150,7 +150,6 @@ static void prefetch_use(const struct managed_job *managed)
     mem_prefetch(&managed->status.first_start_s, 1);
     mem_prefetch(&managed->status.accounts.gpu_s, 1);
     mem_prefetch(&managed->meter.gpus, 1);
-    mem_prefetch(&managed->job->object.namespace, 1);
 }
 
 /* Nothing is stored for this alone: it is in each job's accounts until its ledger takes it over. */
@@ -159,8 +158,7 @@ void teams_add_recent_use(struct cycle_teams *teams)
     const struct cycle *cycle = teams->cycle;
     double half_life_s = cycle->config->teams.half_life_s;
     for (size_t i = 0; i < cycle->job_count; i++) {
-        for (size_t k = i; k < mem_prefetch_end(i, cycle->job_count); k++)
-            prefetch_use(cycle->jobs[k]);
+        prefetch_use(cycle->jobs[mem_ahead(i, cycle->job_count, 0)]);
         const struct managed_job *managed = cycle->jobs[i];
         const struct object *object = &managed->job->object;
         bool entered =
@@ -168,7 +166,7 @@ void teams_add_recent_use(struct cycle_teams *teams)
             (managed->status.booked ||
              ledger_has(view_named(&cycle->view, KIND_LEDGER, object->namespace, LEDGER_NAME),
                         object->uid));
-        if (!entered)
+        if (!entered && (managed->status.accounts.gpu_s || managed->meter.gpus))
             add_use(teams, object->namespace,
                     job_status_recent_gpus(&managed->status, cycle->now_s, half_life_s),
                     managed->meter.gpus);

@@ -31,13 +31,13 @@ static bool fits(const struct inventory *inventory, const struct set_needs *need
                  const struct job_config *config)
 {
     const char *text = needs->shared->pod.constraints;
-    json_t *constraints = text ? json_loads(text, 0, NULL) : NULL;
+    struct constraints *constraints = constraints_new(text);
     int64_t places = 0;
     for (const struct gpu_node *gpu_node = inventory->nodes;
          gpu_node < inventory->nodes + inventory->node_count && places < config->pods; gpu_node++)
         if (gpu_node->type == config->type && constraints_allow(constraints, gpu_node->node))
             places += places_on(inventory, gpu_node, needs, config->gpus);
-    json_decref(constraints);
+    constraints_free(constraints);
     return places >= config->pods;
 }
 

@@ -139,7 +139,7 @@ bool holdings_fit_together(const struct holdings *some, const struct holdings *o
                            const int *capacity)
 {
     size_t all = some->count + others->count, count = 0;
-    struct sort_item *changes = MEM_NEW(struct sort_item, 2 * all);
+    struct sort_item *changes = MEM_UNSET(struct sort_item, 2 * all);
     int types = 0;
     for (size_t starts = 0; starts < 2; starts++) /* at one time, the ends come first */
         for (size_t i = 0; i < all; i++) {

@@ -176,43 +176,91 @@ char *constraints_without_terms(const char *text)
     return shorter;
 }
 
-static bool gpus_allow(const json_t *gpus, const struct node *node)
+struct toleration {
+    const char *key, *effect; /* empty for any */
+    const char *value;        /* NULL for any */
+};
+
+/* What is asked of each of thousands of nodes is looked up once. The rest borrows from `json`. */
+struct constraints {
+    json_t *json;
+    const char *by_claim, *by_limit, *node_name, *gpu_taint, *gpu_resource;
+    struct gpu_needs gpu_needs;
+    const json_t *selector, *terms, *runtime_class, *volumes;
+    bool spot;
+    size_t toleration_count;
+    struct toleration tolerations[];
+};
+
+struct constraints *constraints_new(const char *text)
 {
-    int kind = gpus ? node_find_gpus(node, json_text_of(gpus, "resource")) : -1;
-    if (kind < 0)
-        return true;
-    struct gpu_needs needs = {json_number_at(gpus, "memory", 0), json_text_of(gpus, "types"),
-                              json_true_at(gpus, "whole")};
-    return gpu_needs_refusal(&needs, &node->gpus[kind].type) == GPU_SUITS;
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    const json_t *gpus = json_object_get(json, "gpus"), *entry;
+    const json_t *tolerations = json_object_get(json, "tolerations");
+    size_t count = json_array_size(tolerations), index;
+    struct constraints *constraints =
+        mem_array(1, sizeof *constraints + count * sizeof *constraints->tolerations);
+    *constraints = (struct constraints){
+        .json = json,
+        .by_claim = json_text_of(json, "byClaim"),
+        .by_limit = json_text_of(json, "byLimit"),
+        .node_name = json_text_of(json, "nodeName"),
+        .gpu_taint = json_text_of(json, "gpuTaint"),
+        .gpu_resource = json_text_of(gpus, "resource"),
+        .gpu_needs = {json_number_at(gpus, "memory", 0), json_text_of(gpus, "types"),
+                      json_true_at(gpus, "whole")},
+        .selector = json_object_get(json, "selector"),
+        .terms = json_object_get(json, "terms"),
+        .runtime_class = json_object_get(json, "runtimeClass"),
+        .volumes = json_object_get(json, "volumes"),
+        .spot = json_object_get(json, "spot"),
+        .toleration_count = count,
+    };
+    json_array_foreach (tolerations, index, entry)
+        constraints->tolerations[index] = (struct toleration){
+            json_text_or_empty(entry, "key"), json_text_or_empty(entry, "effect"),
+            text_equal(json_text_at(entry, "operator"), "Exists")
+                ? NULL
+                : json_text_or_empty(entry, "value")};
+    return constraints;
 }
 
-static bool driver_allows(const json_t *constraints, const struct node *node)
+void constraints_free(struct constraints *constraints)
+{
+    if (constraints)
+        json_decref(constraints->json);
+    free(constraints);
+}
+
+static bool gpus_allow(const struct constraints *constraints, const struct node *node)
+{
+    int kind = constraints->gpu_resource ? node_find_gpus(node, constraints->gpu_resource) : -1;
+    return kind < 0 ||
+           gpu_needs_refusal(&constraints->gpu_needs, &node->gpus[kind].type) == GPU_SUITS;
+}
+
+static bool driver_allows(const struct constraints *constraints, const struct node *node)
 {
     for (const struct node_gpus *gpus = node->gpus; gpus < node->gpus + node->gpu_kinds; gpus++)
-        if ((!gpus->by_claim && text_equal(json_text_of(constraints, "byClaim"), gpus->resource)) ||
-            (!gpus->by_limit && text_equal(json_text_of(constraints, "byLimit"), gpus->resource)))
+        if ((!gpus->by_claim && text_equal(constraints->by_claim, gpus->resource)) ||
+            (!gpus->by_limit && text_equal(constraints->by_limit, gpus->resource)))
             return false;
     return true;
 }
 
-static bool tolerates(const json_t *toleration, const struct taint *taint)
+static bool tolerates(const struct toleration *toleration, const struct taint *taint)
 {
-    const char *key = json_text_or_empty(toleration, "key");
-    const char *effect = json_text_or_empty(toleration, "effect");
-    if ((*key && !text_equal(key, taint->key)) || (*effect && !text_equal(effect, taint->effect)))
-        return false;
-    return text_equal(json_text_at(toleration, "operator"), "Exists") ||
-           text_equal(json_text_or_empty(toleration, "value"), taint->value);
+    return (!*toleration->key || text_equal(toleration->key, taint->key)) &&
+           (!*toleration->effect || text_equal(toleration->effect, taint->effect)) &&
+           (!toleration->value || text_equal(toleration->value, taint->value));
 }
 
-static bool is_tolerated(const json_t *constraints, const struct taint *taint)
+static bool is_tolerated(const struct constraints *constraints, const struct taint *taint)
 {
-    size_t index;
-    const json_t *toleration;
-    json_array_foreach (json_object_get(constraints, "tolerations"), index, toleration)
-        if (tolerates(toleration, taint))
+    for (size_t i = 0; i < constraints->toleration_count; i++)
+        if (tolerates(&constraints->tolerations[i], taint))
             return true;
-    return text_equal(json_text_at(constraints, "gpuTaint"), taint->key);
+    return text_equal(constraints->gpu_taint, taint->key);
 }
 
 /* Of a node that an autoscaler has yet to add, only the labels in the configuration are known. It
@@ -291,14 +339,14 @@ static bool zones_allow(const json_t *zones, const struct node *node)
 }
 
 /* A pod that names its node passes no scheduler, and a kubelet heeds only NoExecute. */
-static enum node_refusal taint_refusal(const json_t *constraints, const struct node *node,
-                                       const char **detail)
+static enum node_refusal taint_refusal(const struct constraints *constraints,
+                                       const struct node *node, const char **detail)
 {
     enum node_refusal refusal = NOT_REFUSED;
     for (const struct taint *taint = node->taints; taint < node->taints + node->taint_count;
          taint++) {
         if (is_tolerated(constraints, taint) ||
-            (json_object_get(constraints, "nodeName") && !text_equal(taint->effect, "NoExecute")))
+            (constraints->node_name && !text_equal(taint->effect, "NoExecute")))
             continue;
         *detail = taint->key;
         if (!text_starts(taint->key, "node.kubernetes.io/"))
@@ -308,37 +356,39 @@ static enum node_refusal taint_refusal(const json_t *constraints, const struct n
     return refusal;
 }
 
-enum node_refusal constraints_refusal(const json_t *constraints, const struct node *node,
-                                      const char **detail)
+enum node_refusal constraints_refusal(const struct constraints *constraints,
+                                      const struct node *node, const char **detail)
 {
-    const char *ignored, *name = json_text_of(constraints, "nodeName");
+    const char *ignored;
     detail = detail ? detail : &ignored;
     if (!driver_allows(constraints, node))
         return REFUSED_BY_DRIVER;
-    if (!gpus_allow(json_object_get(constraints, "gpus"), node))
+    if (!gpus_allow(constraints, node))
         return REFUSED_BY_GPUS;
-    if (name && !text_equal(name, node->object.name))
+    if (constraints->node_name && !text_equal(constraints->node_name, node->object.name)) {
+        *detail = constraints->node_name;
         return REFUSED_BY_NAME;
-    if (!labels_include(&node->labels, json_object_get(constraints, "selector")))
+    }
+    if (!labels_include(&node->labels, constraints->selector))
         return REFUSED_BY_SELECTOR;
-    if (!terms_allow(json_object_get(constraints, "terms"), node, false))
+    if (!terms_allow(constraints->terms, node, false))
         return REFUSED_BY_AFFINITY;
-    if (!runtime_allows(json_object_get(constraints, "runtimeClass"), node))
+    if (!runtime_allows(constraints->runtime_class, node))
         return REFUSED_BY_RUNTIME_CLASS;
     size_t index;
     const json_t *volume;
-    json_array_foreach (json_object_get(constraints, "volumes"), index, volume)
+    json_array_foreach (constraints->volumes, index, volume)
         if (!terms_allow(json_object_get(volume, "terms"), node, true) ||
             !zones_allow(json_object_get(volume, "zones"), node)) {
             *detail = json_text_of(volume, "claim");
             return REFUSED_BY_VOLUME;
         }
-    if (node_is_spot(node) && !json_object_get(constraints, "spot"))
+    if (node_is_spot(node) && !constraints->spot)
         return REFUSED_BY_SPOT;
     return taint_refusal(constraints, node, detail);
 }
 
-bool constraints_allow(const json_t *constraints, const struct node *node)
+bool constraints_allow(const struct constraints *constraints, const struct node *node)
 {
     return constraints_refusal(constraints, node, NULL) == NOT_REFUSED;
 }

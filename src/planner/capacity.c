@@ -229,6 +229,14 @@ static bool fit_on_one_node(const struct capacity *capacity, const struct snapsh
     return false;
 }
 
+bool capacity_has_node_for(const struct capacity *capacity, int gpus)
+{
+    for (size_t type = 0; type < capacity->snap->type_count; type++)
+        if (capacity->filled[type] >> bucket_of(gpus))
+            return true;
+    return false;
+}
+
 bool capacity_may_fit(const struct capacity *capacity, const struct snapshot_config *config)
 {
     for (int s = 0; s < config->pod_set_count; s++) {

@@ -66,6 +66,8 @@ static inline int capacity_bucket_count(const struct capacity *capacity, int typ
     return capacity->bucket_counts[type * CAPACITY_BUCKETS + bucket];
 }
 
+/* Whether any node, of whatever type, may have so many GPUs free. */
+bool capacity_has_node_for(const struct capacity *capacity, int gpus);
 /* Quick, and false only if the free GPUs alone rule it out. */
 bool capacity_may_fit(const struct capacity *capacity, const struct snapshot_config *config);
 /* Whether the nodes have room for all pods. */

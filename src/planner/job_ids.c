@@ -16,7 +16,7 @@ static struct sort_item *sorted_ids(const struct job_ids *ids)
 struct job_ids *job_ids_of(const struct snapshot *snap)
 {
     struct job_ids *ids =
-        mem_array(1, sizeof *ids + snap->job_count * (sizeof *ids->ids + sizeof(struct sort_item)));
+        mem_unset(1, sizeof *ids + snap->job_count * (sizeof *ids->ids + sizeof(struct sort_item)));
     ids->count = snap->job_count;
     for (size_t j = 0; j < ids->count; j++)
         sorted_ids(ids)[j] = (struct sort_item){ids->ids[j] = snap->jobs[j].spec.id, j};

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "andreas/base/mem.h"
@@ -54,7 +55,8 @@ void plan_outlook_finish(struct plan_outlook *outlook, const struct snapshot_job
 
 void policy_plan(const struct snapshot *snap, const struct plan_request *request, struct plan *out)
 {
-    out->jobs = MEM_NEW(struct plan_job, snap->job_count);
+    out->jobs = MEM_UNSET(struct plan_job, snap->job_count);
+    memset(out->jobs, 0, snap->job_count * sizeof *out->jobs);
     out->job_count = snap->job_count;
     out->replan_s = INFINITY;
     (request->policy == POLICY_HORIZON ? horizon_plan : paper_plan)(snap, request, out);
@@ -103,9 +105,9 @@ void plan_clear_jobs(struct plan *plan)
 void plan_clear(struct plan *plan)
 {
     plan_clear_jobs(plan);
-    free(plan->ids);
+    mem_recycle(plan->ids);
     mem_recycle(plan->warm_start);
     free(plan->shares);
-    free(plan->team_memory);
+    mem_recycle(plan->team_memory);
     *plan = (struct plan){0};
 }

@@ -1,11 +1,11 @@
 #include "snapshot_digest.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "andreas/base/digest.h"
 #include "andreas/base/map.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/members_digest.h"
 #include "andreas/planner/snapshot_members.h"
 #include "terms.h"
 
@@ -24,12 +24,11 @@ struct flag_digests {
 static uint64_t digest_flags(struct flag_digests *known, const bool *flags)
 {
     if (flags && flags != known->last) {
-        char key[32];
-        snprintf(key, sizeof key, "%p", (const void *)flags);
-        uint64_t *digest = map_get(&known->by_address, key);
+        struct map_key key = map_key_of((uintptr_t)flags);
+        uint64_t *digest = map_get(&known->by_address, key.text);
         if (!digest) {
-            map_put(&known->by_address, key, digest = MEM_NEW(uint64_t, 1));
-            *digest = digest_bytes(0, flags, known->node_count * sizeof *flags);
+            map_put(&known->by_address, key.text, digest = MEM_NEW(uint64_t, 1));
+            *digest = digest_by_words(0, flags, known->node_count * sizeof *flags);
         }
         known->last = flags;
         known->last_digest = *digest;
@@ -75,7 +74,7 @@ static uint64_t digest_job(const struct snapshot *snap, const struct snapshot_jo
     for (size_t c = 0; c < job->config_count; c++)
         digest = digest_config(digest, snap, &job->configs[c], known);
     if (job->team)
-        digest = digest_text(digest, snap->teams[job->team - 1].name);
+        digest = members_text_word(digest, snap->teams[job->team - 1].name);
     if (job->reservation)
         digest = digest_text(digest, snap->reservations[job->reservation - 1].name);
     return digest;
@@ -91,7 +90,7 @@ static uint64_t digest_quotas(const struct snapshot *snap, const struct snapshot
 
 static uint64_t digest_node(const struct snapshot *snap, const struct snapshot_node_spec *node)
 {
-    return digest_numbers(
+    return digest_as_words(
         members_digest(digest_resources(snap, node->resources), snapshot_node_spec_members, node),
         node->power.table, node->power.table_len);
 }
@@ -116,14 +115,12 @@ struct snapshot_digest snapshot_digest(const struct snapshot *snap, double now_s
         digest_prices(digest_numbers(0, settings, COUNT_OF(settings)), snap->prices.tariff, now_s);
     out.whole = digest_word(out.shared, snap->terms ? snap->terms->digest : 0);
     for (size_t n = 0; n < snap->node_count; n++) {
-        for (size_t k = n; k < mem_prefetch_end(n, snap->node_count); k++)
-            mem_prefetch(snap->nodes[k].spec.name, 1);
+        mem_prefetch(snap->nodes[mem_ahead(n, snap->node_count, 0)].spec.name, 1);
         out.whole += digest_node(snap, &snap->nodes[n].spec);
     }
     struct flag_digests known = {.node_count = snap->node_count};
     for (size_t j = 0; j < snap->job_count; j++) {
-        for (size_t k = j; k < mem_prefetch_end(j, snap->job_count); k++)
-            mem_prefetch(snap->jobs[k].spec.name, 1);
+        mem_prefetch(snap->jobs[mem_ahead(j, snap->job_count, 0)].spec.name, 1);
         out.jobs[j] = digest_job(snap, &snap->jobs[j].spec, &known);
         out.whole += digest_word(out.jobs[j], digest_quotas(snap, &snap->jobs[j].spec));
     }

@@ -1,7 +1,6 @@
 #include "rentals.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "andreas/base/digest.h"
@@ -123,12 +122,11 @@ void rentals_show(struct rentals *rentals, int node, double now_s, struct snapsh
 static const bool *less_spot(struct rentals *rentals, const bool *allowed)
 {
     const struct instance *instance = rentals->instance;
-    char key[32];
-    snprintf(key, sizeof key, "%p", (const void *)allowed);
-    bool *flags = map_get(&rentals->off_spot, key);
+    struct map_key key = map_key_of((uintptr_t)allowed);
+    bool *flags = map_get(&rentals->off_spot, key.text);
     if (flags)
         return flags;
-    map_put(&rentals->off_spot, key, flags = MEM_NEW(bool, instance->node_count));
+    map_put(&rentals->off_spot, key.text, flags = MEM_NEW(bool, instance->node_count));
     for (size_t n = 0; n < instance->node_count; n++)
         flags[n] = (!allowed || allowed[n]) && instance->nodes[n].spec.interruptions_per_day == 0;
     return flags;

@@ -96,10 +96,10 @@ static void constraints_select_nodes(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *spec = yaml_object("{%s}", cases[i].spec);
         char *text = constraints_text(spec, "nvidia.com/gpu", decoder.config);
-        json_t *constraints = json_loads(text, 0, NULL);
+        struct constraints *constraints = constraints_new(text);
         if (constraints_allow(constraints, node) != cases[i].allowed)
             fail_msg("%s", cases[i].spec);
-        json_decref(constraints);
+        constraints_free(constraints);
         json_decref(spec);
         free(text);
     }

@@ -115,7 +115,7 @@ static char *admitted(const struct admission_case *c)
     char *text = constraints_of_template(spec, "nvidia.com/gpu", decoder.config);
     struct pod_needs needs =
         pod_needs_of(&(struct pod_source){"team", text, &requests, true}, &rules, decoder.config);
-    json_t *constraints = json_loads(needs.constraints, 0, NULL);
+    struct constraints *constraints = constraints_new(needs.constraints);
     json_t *json = yaml_object("{metadata: {name: n, labels: {topology.kubernetes.io/zone: a}}, "
                                "spec: {taints: [{key: pool, effect: NoSchedule}]}}");
     struct node *node = node_decode(json, &decoder);
@@ -138,7 +138,7 @@ static char *admitted(const struct admission_case *c)
         object_drop((void *)objects[i]);
     object_drop(node);
     json_decref(json);
-    json_decref(constraints);
+    constraints_free(constraints);
     json_decref(spec);
     free(text);
     pod_needs_clear(&needs);

@@ -12,6 +12,9 @@ struct buf {
 void buf_reserve(struct buf *buf, size_t extra);
 void buf_add(struct buf *buf, const char *bytes, size_t len);
 void buf_text(struct buf *buf, const char *text);
+/* Adds each text, up to a NULL. */
+void buf_join(struct buf *buf, const char *const *texts);
+#define BUF_JOIN(buf, ...) buf_join(buf, (const char *const[]){__VA_ARGS__, NULL})
 void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* For a terminal: with a question mark for each control character. */

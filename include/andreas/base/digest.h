@@ -40,6 +40,19 @@ static inline uint64_t digest_word(uint64_t digest, uint64_t word)
     return digest ^ digest >> 32;
 }
 
+static inline uint64_t digest_by_words(uint64_t digest, const void *bytes, size_t len)
+{
+    const unsigned char *at = bytes, *end = at + len;
+    uint64_t word;
+    for (; end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        digest = digest_word(digest, word);
+    }
+    for (word = len; at < end; at++)
+        word = word << 8 | *at;
+    return digest_word(digest, word);
+}
+
 static inline uint64_t digest_as_words(uint64_t digest, const double *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 struct map_entry;
 struct map {
@@ -16,6 +17,12 @@ void *map_remove(struct map *map, const char *key);
 size_t map_count(const struct map *map);
 /* free_value may be NULL. */
 void map_clear(struct map *map, void (*free_value)(void *));
+
+/* For a table that is keyed by numbers or addresses. */
+struct map_key {
+    char text[17];
+};
+struct map_key map_key_of(uint64_t number);
 
 struct map_entry *map_next(const struct map_entry *entry);
 const char *map_key(const struct map_entry *entry);

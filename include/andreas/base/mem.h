@@ -8,6 +8,8 @@
 
 /* Zeroed, and never NULL, even for a count of zero. */
 void *mem_array(size_t count, size_t size) __attribute__((returns_nonnull));
+/* The same but not zeroed, for a large array that is about to be filled. */
+void *mem_unset(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_copy(const void *source, size_t count, size_t size) __attribute__((returns_nonnull));
 char *mem_string(const char *text) __attribute__((returns_nonnull));
@@ -23,13 +25,17 @@ void mem_recycle(void *array);
 /* Gives free pages, and those kept, back to the system. */
 void mem_trim(void);
 
-/* A pass over thousands of objects mostly waits for memory, and far less if it asks for those of
- * several at once. Returns the end of the batch to ask for at this index; mostly the index itself.
- */
-static inline size_t mem_prefetch_end(size_t index, size_t count)
+enum {
+    MEM_DEPTHS = 4
+};
+
+/* A pass over thousands of objects mostly waits for memory, unless it asks for each some turns
+ * before it reads it. Returns the index whose object to ask for now. At depth 1 it is the one whose
+ * pointers have come by now, and can be followed; and so on. */
+static inline size_t mem_ahead(size_t index, size_t count, int depth)
 {
-    const size_t batch = 16;
-    return index % batch ? index : index + batch < count ? index + batch : count;
+    size_t ahead = index + 3 * (size_t)(MEM_DEPTHS - depth);
+    return ahead < count ? ahead : index;
 }
 
 /* Starts to bring it into the processor's cache. It may be NULL. */
@@ -41,7 +47,13 @@ static inline void mem_prefetch(const void *memory, size_t size)
     __asm__ volatile(""); /* or GCC drops calls of functions that do nothing else */
 }
 
+/* Of a struct, the members from `first` to `last`. */
+#define MEM_PREFETCH_RANGE(object, first, last)                                                    \
+    mem_prefetch(&(object)->first,                                                                 \
+                 (size_t)((const char *)(&(object)->last + 1) - (const char *)&(object)->first))
+
 #define MEM_NEW(type, count) ((type *)mem_array(count, sizeof(type)))
+#define MEM_UNSET(type, count) ((type *)mem_unset(count, sizeof(type)))
 
 /* Appends a zeroed element and yields its address. */
 #define MEM_PUSH(array, count)                                                                     \

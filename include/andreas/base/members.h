@@ -47,6 +47,3 @@ struct member {
 json_t *members_write(const struct member *members, const void *from);
 /* Overwrites the members without freeing what they held. json may be NULL. */
 void members_read(const struct member *members, const json_t *json, void *to);
-
-/* Adds the members to a digest, as in base/digest.h. */
-uint64_t members_digest(uint64_t digest, const struct member *members, const void *from);

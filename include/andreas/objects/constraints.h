@@ -39,9 +39,14 @@ enum node_refusal {
     NOT_REFUSED,
 };
 
-/* `constraints` is such a text, parsed, to which "runtimeClass" (a nodeSelector), "byLimit" and
- * "byClaim" (each a resource) and "volumes" (see volumes.h) may have been added. *detail, unless
- * NULL, gets the taint's key or the volume's claim, borrowed. */
-enum node_refusal constraints_refusal(const json_t *constraints, const struct node *node,
-                                      const char **detail);
-bool constraints_allow(const json_t *constraints, const struct node *node);
+struct constraints;
+
+/* Of such a text, to which "runtimeClass" (a nodeSelector), "byLimit" and "byClaim" (each a
+ * resource) and "volumes" (see volumes.h) may have been added. NULL constrains nothing. */
+struct constraints *constraints_new(const char *text);
+void constraints_free(struct constraints *constraints);
+
+/* *detail, unless NULL, gets the taint's key, the volume's claim or the nodeName, borrowed. */
+enum node_refusal constraints_refusal(const struct constraints *constraints,
+                                      const struct node *node, const char **detail);
+bool constraints_allow(const struct constraints *constraints, const struct node *node);

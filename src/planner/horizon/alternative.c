@@ -98,7 +98,7 @@ void alternative_weigh(struct schedule *schedule, struct job_search *search,
     struct rng rng = schedule->rng; /* so no answer depends on which were asked for before */
     bool waits = !job_plan_starts_now(&job->plan);
     struct job_plan other = waits ? job_search_start_now(search, job) : (struct job_plan){0};
-    if (waits && !other.count)
+    if (waits && !other.count && capacity_has_node_for(&schedule->capacity, job->narrowest_gpus))
         other = barge_in(schedule, job);
     if (!other.count)
         other = other_way(schedule, search, job);

@@ -1,7 +1,9 @@
 #include "candidates.h"
 
 #include <limits.h>
+#include <sys/param.h>
 
+#include "andreas/base/mem.h"
 #include "job_plan.h"
 
 enum {
@@ -12,6 +14,7 @@ enum {
     RANDOM_ASSIGNMENTS = 3,
     UNBOOKED_TRIES = 32,
     MOST_PRICES = 8,
+    FEW_POINTS = 12,
     MOST_ON_ONE_NODE = 24, /* leaves room for gangs */
 };
 
@@ -75,9 +78,14 @@ static bool offer(struct node_search *search, int node)
     for (size_t i = 0; i < out->count; i++)
         if (alike(search->schedule, out->assignments[i].nodes[0], node))
             return true;
-    if (out->count < MOST_ON_ONE_NODE)
-        out->assignments[out->count++] =
-            assignment_at(search->schedule, search->job, search->config, all_on(search, node));
+    if (out->count == MOST_ON_ONE_NODE)
+        return true;
+    const struct schedule_node *offered = &search->schedule->nodes[node];
+    mem_prefetch(offered->timeline.points,
+                 MIN(offered->timeline.count, FEW_POINTS) * sizeof *offered->timeline.points);
+    mem_prefetch(offered->watts, (size_t)offered->timeline.limit.gpus * sizeof *offered->watts);
+    out->assignments[out->count++] =
+        assignment_at(search->schedule, search->job, search->config, all_on(search, node));
     return true;
 }
 
@@ -179,11 +187,25 @@ static void offer_room_now(struct node_search *search, bool enough)
                              extras_in(search->shape) ? search->shape->pod_sets : NULL};
 }
 
+/* Asks for the nodes that offer_random() will begin at. */
+static void prefetch_random(const struct node_search *search)
+{
+    const struct schedule *schedule = search->schedule;
+    struct rng rng = schedule->rng;
+    for (int i = 0; i < RANDOM_ASSIGNMENTS; i++) {
+        int node = schedule->by_merit[(size_t)search->pool->first +
+                                      rng_below(&rng, (size_t)search->pool->count)];
+        mem_prefetch(&schedule->nodes[node], sizeof *schedule->nodes);
+        mem_prefetch(&schedule->snap->nodes[node], sizeof *schedule->snap->nodes);
+    }
+}
+
 /* From each random place, the next node that suits. */
 static void offer_random(struct node_search *search)
 {
     const struct pool *pool = search->pool;
     const int *nodes = &search->schedule->by_merit[pool->first];
+    prefetch_random(search);
     for (int i = 0; i < RANDOM_ASSIGNMENTS; i++) {
         int at = (int)rng_below(&search->schedule->rng, (size_t)pool->count), left = pool->count;
         for (; left && !offer(search, nodes[at]); left--)

@@ -234,20 +234,43 @@ static void book_turn(struct horizon *horizon, struct turn *turn)
     book(schedule, job, &plan);
 }
 
-static void prefetch_turn(const struct schedule *schedule, const struct turn *turn)
+/* The last run of the plan that a turn is to book, unless that is booked already or yet to be
+ * found. */
+static const struct node_assignment *recalled_run(const struct turn *turn)
 {
     const struct job_plan *plan = &turn->recalled;
-    if (!plan->count || plan->runs[plan->count - 1].assignment.stays)
-        return;
-    const struct node_assignment *last = &plan->runs[plan->count - 1].assignment;
-    const struct snapshot_config *config = assignment_config(turn->job, last);
-    const struct schedule_node *node = &schedule->nodes[*last->nodes];
-    mem_prefetch(turn->job, sizeof *turn->job);
-    mem_prefetch(turn->job->input, sizeof *turn->job->input);
-    mem_prefetch(turn->job->works, 1);
-    mem_prefetch(config->pod_sets, sizeof *config->pod_sets);
-    mem_prefetch(node->timeline.points, node->timeline.count * sizeof *node->timeline.points);
-    mem_prefetch(node->jobs, 1);
+    const struct node_assignment *last =
+        plan->count ? &plan->runs[plan->count - 1].assignment : NULL;
+    return last && !last->stays ? last : NULL;
+}
+
+static void prefetch_turns(const struct horizon *horizon, size_t place)
+{
+    const struct schedule *schedule = &horizon->schedule;
+    const struct turn *turn = turn_at(horizon, mem_ahead(place, horizon->count, 0));
+    mem_prefetch(turn, sizeof *turn);
+
+    turn = turn_at(horizon, mem_ahead(place, horizon->count, 1));
+    const struct node_assignment *run = recalled_run(turn);
+    if (run || !turn->recalled.count) {
+        mem_prefetch(turn->job, sizeof *turn->job);
+        mem_prefetch(&schedule->snap->jobs[turn - horizon->turns], sizeof *turn->job->input);
+        mem_prefetch(run ? &schedule->nodes[*run->nodes] : NULL, sizeof *schedule->nodes);
+    }
+
+    turn = turn_at(horizon, mem_ahead(place, horizon->count, 2));
+    if ((run = recalled_run(turn))) {
+        const struct schedule_node *node = &schedule->nodes[*run->nodes];
+        mem_prefetch(turn->job->works, 1);
+        mem_prefetch(assignment_config(turn->job, run), sizeof(struct snapshot_config));
+        mem_prefetch(node->timeline.points, node->timeline.count * sizeof *node->timeline.points);
+        mem_prefetch(node->jobs, 1);
+    } else if (!turn->recalled.count) {
+        const struct snapshot_job_spec *spec = &turn->job->input->spec;
+        mem_prefetch(turn->job->works, 1);
+        mem_prefetch(spec->configs, spec->config_count * sizeof *spec->configs);
+        mem_prefetch(turn->job->prospects, spec->config_count * sizeof *turn->job->prospects);
+    }
 }
 
 static void book_all(struct horizon *horizon, const struct job_ids *ids)
@@ -259,16 +282,15 @@ static void book_all(struct horizon *horizon, const struct job_ids *ids)
         struct schedule_job *job = &schedule->jobs[j];
         struct turn *turn = &horizon->turns[j];
         turn->job = job;
-        if (still_applies(schedule, job, &job->plan))
-            turn->recalled = job->plan;
+        turn->recalled =
+            still_applies(schedule, job, &job->plan) ? job->plan : (struct job_plan){0};
         job->plan.count = 0;
         book_running(schedule, turn);
         take_turn(schedule, turn);
     }
     order_turns(horizon, ids);
     for (size_t i = 0; i < horizon->count; i++) {
-        for (size_t k = i; k < mem_prefetch_end(i, horizon->count); k++)
-            prefetch_turn(schedule, turn_at(horizon, k));
+        prefetch_turns(horizon, i);
         book_turn(horizon, turn_at(horizon, i));
     }
     settling_review_nodes(schedule);
@@ -378,7 +400,7 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     struct horizon *horizon = out->horizon = MEM_NEW(struct horizon, 1);
     struct schedule *schedule = &horizon->schedule;
     horizon->count = snap->job_count;
-    horizon->turns = MEM_NEW(struct turn, snap->job_count);
+    horizon->turns = MEM_UNSET(struct turn, snap->job_count);
     horizon->order = MEM_NEW(struct sort_item, snap->job_count);
     struct arrival_rate arrivals = warm_start_arrivals(&last, snap, request->now_s);
     schedule_init(schedule, snap, request->now_s, request->seed, arrivals);
@@ -402,12 +424,35 @@ void horizon_plan(const struct snapshot *snap, const struct plan_request *reques
     free(last.indices);
 }
 
+/* Jobs are mostly asked about in their order. */
+static void prefetch_details(const struct schedule *schedule, size_t j)
+{
+    for (int depth = 2; depth < MEM_DEPTHS; depth++) {
+        const struct job_plan *plan =
+            &schedule->jobs[mem_ahead(j, schedule->snap->job_count, depth)].plan;
+        if (!plan->count)
+            continue;
+        int n = *plan->runs[0].assignment.nodes;
+        const struct schedule_node *node = &schedule->nodes[n];
+        if (depth == 2) {
+            mem_prefetch(node, sizeof *node);
+            mem_prefetch(&schedule->rates[n], sizeof *schedule->rates);
+            mem_prefetch(&schedule->snap->nodes[n], sizeof *schedule->snap->nodes);
+        } else {
+            mem_prefetch(node->timeline.points,
+                         node->timeline.count * sizeof *node->timeline.points);
+            mem_prefetch(node->jobs, 1);
+        }
+    }
+}
+
 static void add_details(struct horizon *horizon, struct schedule_job *job, bool weighs,
                         struct plan_job *out)
 {
     struct schedule *schedule = &horizon->schedule;
     if (weighs ? job->weighed : job->priced)
         return;
+    prefetch_details(schedule, (size_t)(job - schedule->jobs));
     schedule_lift(schedule, job);
     if (!job->priced && out->chosen.known)
         forecast_price(job, outlook_cost(schedule, job, &job->plan, COST_SHARE), &out->chosen);

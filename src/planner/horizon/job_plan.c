@@ -1,5 +1,8 @@
 #include "job_plan.h"
 
+#include <limits.h>
+#include <sys/param.h>
+
 #include "rent.h"
 #include "search_bias.h"
 
@@ -128,13 +131,14 @@ static void weigh_configs(struct schedule *schedule, struct schedule_job *job)
     double least_joules = INFINITY, least_energy = INFINITY, least_lateness = INFINITY;
     job->shortest_s = job->safest_s = job->fair_cost = INFINITY;
     job->needs_rent = needs_rent(schedule, input);
+    job->narrowest_gpus = INT_MAX;
     for (size_t c = 0; c < input->spec.config_count; c++) {
         const struct snapshot_config *config = &input->spec.configs[c];
         const struct pool *pool = &schedule->pools[config->type];
         struct prospect *prospect = &job->prospects[c];
         int gpus = snapshot_requests(config).gpus;
-        prospect->cheap_start_s = NAN;
-        prospect->least_cost = INFINITY;
+        *prospect = (struct prospect){.cheap_start_s = NAN, .least_cost = INFINITY};
+        job->narrowest_gpus = MIN(job->narrowest_gpus, config->pod_sets->requests.gpus);
         if (!is_possible(schedule, input, config))
             continue;
         const struct work_left *work = job_work(job, c);
@@ -345,6 +349,15 @@ double job_plan_penalty(const struct schedule *schedule, const struct schedule_j
     struct cost timing = job_plan_timing(schedule, job, plan);
     return (job_plan_rents(plan) ? rent_risk(schedule, job, plan) : 0) + cost_total(&timing) +
            job->bias.caution_per_s * timing.late_s + search_bias_of_plan(job, plan);
+}
+
+double job_plan_least_cost(const struct schedule_job *job, const struct job_plan *plan)
+{
+    const struct run_span *run = &plan->runs[0];
+    return plan->count == 1 && !run->assignment.stays
+               ? job->prospects[run->assignment.config].least_energy +
+                     least_time_cost(&job->costs, run->end_s)
+               : -INFINITY;
 }
 
 double job_plan_least_penalty(const struct schedule_job *job, const struct job_plan *plan)

@@ -44,5 +44,7 @@ struct cost job_plan_timing(const struct schedule *schedule, const struct schedu
 /* The total of those, and the bias: all of the objective that other jobs do not change. */
 double job_plan_penalty(const struct schedule *schedule, const struct schedule_job *job,
                         const struct job_plan *plan);
+/* Quicker still, and never more than the penalty and the electricity together. */
+double job_plan_least_cost(const struct schedule_job *job, const struct job_plan *plan);
 /* Quick, and never more than the penalty. */
 double job_plan_least_penalty(const struct schedule_job *job, const struct job_plan *plan);

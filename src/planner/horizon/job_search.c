@@ -139,9 +139,11 @@ static bool try_last_run(struct job_search *search, struct job_plan *plan, doubl
     const struct cost_piece *first = cost_curve_piece_at(curve, start_s);
     if (!cost_piece_has_room(first, start_s, run->end_s))
         return false;
+    schedule->steps += 2;
+    if (!beats_best(search, plan, job_plan_least_cost(search->job, plan)))
+        return true;
     double energy = head_cost + cost_curve_until(curve, &schedule->prices, run->end_s) -
                     cost_piece_until(curve, first, &schedule->prices, start_s);
-    schedule->steps += 2;
     /* No penalty is negative, and most plans lose without theirs. */
     if (!beats_best(search, plan, energy))
         return true;
@@ -517,7 +519,9 @@ static void try_pairs(struct job_search *search)
 bool job_search_may_start(const struct schedule *schedule, const struct schedule_job *job)
 {
     const struct capacity *capacity = &schedule->capacity;
-    for (size_t c = 0; c < job->input->spec.config_count && job->release_s == 0; c++)
+    if (job->release_s > 0 || !capacity_has_node_for(capacity, job->narrowest_gpus))
+        return false;
+    for (size_t c = 0; c < job->input->spec.config_count; c++)
         if (capacity_within_quota(capacity, job->input, c) &&
             capacity_may_fit(capacity, &job->input->spec.configs[c]))
             return true;

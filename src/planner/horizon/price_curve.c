@@ -35,13 +35,14 @@ static void add_step(struct price_curve *prices, double from_s, double price,
     prices->highest_price = fmax(prices->highest_price, price);
 }
 
-static void index_slots(struct price_curve *prices)
+static void index_slots(struct price_curve *prices, size_t slots)
 {
     double last_s = prices->steps[prices->count - 1].from_s;
-    prices->slots_per_s = last_s > 0 ? (double)prices->count / last_s : 0;
-    prices->slot_steps = MEM_NEW(unsigned, prices->count + 2);
+    prices->slot_count = (double)slots;
+    prices->slots_per_s = last_s > 0 ? (double)slots / last_s : 0;
+    prices->slot_steps = MEM_NEW(unsigned, slots + 2);
     unsigned step = 0;
-    for (size_t slot = 0; slot < prices->count + 2; slot++) {
+    for (size_t slot = 0; slot < slots + 2; slot++) {
         while (step + 1 < prices->count &&
                price_curve_slot(prices, prices->steps[step + 1].from_s) < slot)
             step++;
@@ -50,7 +51,7 @@ static void index_slots(struct price_curve *prices)
 }
 
 void price_curve_init(struct price_curve *prices, const struct energy_prices *energy, double now_s,
-                      struct arrival_rate arrivals)
+                      struct arrival_rate arrivals, size_t job_count)
 {
     const struct tariff *tariff = energy->tariff;
     size_t step = tariff_step_at(tariff, now_s);
@@ -83,7 +84,7 @@ void price_curve_init(struct price_curve *prices, const struct energy_prices *en
             ramp_end_s = ++ramp_steps < RAMP_STEPS ? 3 * ramp_end_s : INFINITY;
         }
     }
-    index_slots(prices);
+    index_slots(prices, prices->count + job_count);
     prices->expects_arrivals = concurrent > 0;
     prices->flat = prices->lowest_price == prices->highest_price;
     prices->price_scale = fmax(fabs(prices->lowest_price), fabs(prices->highest_price));
@@ -99,7 +100,8 @@ void price_curve_clear(struct price_curve *prices)
 
 double price_curve_per_watt(const struct price_curve *prices, double from_s, double to_s)
 {
-    struct price_sums from = price_curve_at(prices, from_s), to = price_curve_at(prices, to_s);
+    struct price_sums from = from_s ? price_curve_at(prices, from_s) : (struct price_sums){0};
+    struct price_sums to = price_curve_at(prices, to_s);
     return to.alone + to.shared - from.alone - from.shared;
 }
 
@@ -183,12 +185,14 @@ double price_curve_cheapest_start(const struct price_curve *prices, double first
             step_price(&prices->steps[lowest]) - 1e-9 * prices->price_scale)
             lowest = i;
     }
-    try_start(&search, prices->steps[lowest].from_s);
+    if (stride > 1)
+        try_start(&search, prices->steps[lowest].from_s);
 
     size_t near = price_curve_step_at(prices, search.best_s);
     double from_s = prices->steps[near > stride ? near - stride : 0].from_s;
     double to_s = near + stride < prices->count ? prices->steps[near + stride].from_s : last_s;
-    try_steps(&search, from_s, to_s, 0, 1);
+    if (stride > 1)
+        try_steps(&search, from_s, to_s, 0, 1);
     try_steps(&search, from_s, to_s, length_s, 1);
     return search.best_s;
 }

@@ -31,9 +31,10 @@ struct arrival_rate {
 struct price_curve {
     struct price_step *steps;
     size_t count;
-    /* The time until the last step is cut into `count` equal slots. For each, and for
-     * the two after them, this is the last step that begins in an earlier one, or 0. */
+    /* The time until the last step is cut into equal slots. For each, and for the two after them,
+     * this is the last step that begins in an earlier one, or 0. */
     unsigned *slot_steps;
+    double slot_count;
     double slots_per_s;
     double lowest_price; /* all three in money per joule, PUE included */
     double highest_price;
@@ -42,13 +43,14 @@ struct price_curve {
     bool expects_arrivals;
 };
 
+/* The more jobs will look prices up, the finer is its index. */
 void price_curve_init(struct price_curve *prices, const struct energy_prices *energy, double now_s,
-                      struct arrival_rate arrivals);
+                      struct arrival_rate arrivals, size_t job_count);
 void price_curve_clear(struct price_curve *prices);
 
 static inline size_t price_curve_slot(const struct price_curve *prices, double time_s)
 {
-    double slot = time_s * prices->slots_per_s, last = (int)prices->count;
+    double slot = time_s * prices->slots_per_s, last = prices->slot_count;
     slot = slot < last ? slot : last;
     return (size_t)(int)(slot > 0 ? slot : 0);
 }

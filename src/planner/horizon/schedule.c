@@ -1,6 +1,5 @@
 #include "schedule.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "andreas/base/mem.h"
@@ -11,15 +10,14 @@ enum {
 
 static const uint64_t *find_node_set(struct schedule *schedule, const bool *allowed)
 {
-    char key[32];
-    snprintf(key, sizeof key, "%p", (const void *)allowed);
-    uint64_t *set = map_get(&schedule->node_sets, key);
+    struct map_key key = map_key_of((uintptr_t)allowed);
+    uint64_t *set = map_get(&schedule->node_sets, key.text);
     if (set)
         return set;
     set = MEM_NEW(uint64_t, schedule->capacity.words);
     for (size_t n = 0; n < schedule->snap->node_count; n++)
         set[n / 64] |= (uint64_t)allowed[n] << (n % 64);
-    map_put(&schedule->node_sets, key, set);
+    map_put(&schedule->node_sets, key.text, set);
     return set;
 }
 

@@ -87,13 +87,14 @@ struct schedule_job {
     double safest_cost; /* the electricity of that run, taken high */
     double cluster_s;   /* the same if it could use all GPUs of its types; 0 if it has none */
     double blocked_since_s;
-    double patience_s; /* how long it may wait for room before it starves */
-    size_t place;      /* from 1, if it waits and queue_order() has ranked it; else 0 */
-    bool vague;        /* its run time is too uncertain to plan others around */
-    bool pinned;       /* runs, and may not be stopped now */
-    bool needs_rent;   /* no owned node would do for it */
-    bool eager;        /* starts as soon as it can, whatever that costs */
-    bool in_the_way;   /* may wait for room, but not for a lower price */
+    double patience_s;  /* how long it may wait for room before it starves */
+    size_t place;       /* from 1, if it waits and queue_order() has ranked it; else 0 */
+    int narrowest_gpus; /* the fewest that a pod of its first set has in any configuration */
+    bool vague;         /* its run time is too uncertain to plan others around */
+    bool pinned;        /* runs, and may not be stopped now */
+    bool needs_rent;    /* no owned node would do for it */
+    bool eager;         /* starts as soon as it can, whatever that costs */
+    bool in_the_way;    /* may wait for room, but not for a lower price */
     bool starved;
     bool one_sigma;
     bool due_to_leave;              /* the last plan had it stop by now */

@@ -47,8 +47,7 @@ static void init_nodes(struct schedule *schedule)
     double *watts = schedule->watts = MEM_NEW(double, watts_count);
     schedule->points = MEM_NEW(struct timeline_point, FIRST_POINTS * snap->node_count);
     for (size_t n = 0; n < snap->node_count; n++) {
-        for (size_t k = n; k < mem_prefetch_end(n, snap->node_count); k++)
-            mem_prefetch(snap->nodes[k].spec.name, 1);
+        mem_prefetch(snap->nodes[mem_ahead(n, snap->node_count, 0)].spec.name, 1);
         schedule->nodes[n].watts = watts;
         watts += snap->nodes[n].spec.gpus + 1;
         init_node(&schedule->nodes[n], &snap->nodes[n], &schedule->points[FIRST_POINTS * n]);
@@ -56,7 +55,7 @@ static void init_nodes(struct schedule *schedule)
         schedule->nodes[n].rates = &schedule->rates[n];
         schedule->node_numbers[n] = (int)n;
         const char *name = snap->nodes[n].spec.name;
-        schedule->node_keys[n] = name ? digest_text(0, name) : n;
+        schedule->node_keys[n] = name ? digest_by_words(0, name, strlen(name)) : n;
     }
 }
 
@@ -131,7 +130,9 @@ static void init_pools(struct schedule *schedule)
     qsort(ranked, count, sizeof *ranked, compare_merit);
     for (size_t rank = 0; rank < count; rank++)
         add_to_pool(schedule, ranked[rank].node, (int)rank);
-    qsort(ranked, count, sizeof *ranked, compare_place);
+    const int *domains = schedule->capacity.domain_counts;
+    if (domains[SPAN_CLIQUE] || domains[SPAN_SWITCH] || domains[SPAN_BLOCK])
+        qsort(ranked, count, sizeof *ranked, compare_place);
     for (size_t rank = 0; rank < count; rank++)
         schedule->by_place[rank] = ranked[rank].node;
     free(ranked);
@@ -173,25 +174,23 @@ static void hold_gpus(struct schedule *schedule, const struct snapshot_job *inpu
 static void init_jobs(struct schedule *schedule)
 {
     const struct snapshot *snap = schedule->snap;
-    size_t config_count = 0, work_count = 0;
+    size_t config_count = 0;
     for (size_t j = 0; j < snap->job_count; j++) {
-        const struct snapshot_job *input = schedule->jobs[j].input = &snap->jobs[j];
-        size_t works = schedule_job_work_count(input);
-        schedule->jobs[j].one_sigma = works == 1;
+        const struct snapshot_job *input = &snap->jobs[j];
         config_count += input->spec.config_count;
-        work_count += works;
         if (input->status.nodes)
             hold_gpus(schedule, input);
     }
     measure_load(schedule);
-    struct prospect *prospects = schedule->prospects = MEM_NEW(struct prospect, config_count);
-    struct work_left *works = schedule->works = MEM_NEW(struct work_left, work_count);
-    for (struct schedule_job *job = schedule->jobs; job < schedule->jobs + snap->job_count; job++) {
-        job->prospects = prospects;
-        job->works = works;
-        schedule_job_init(schedule, job);
-        prospects += job->input->spec.config_count;
-        works += job->one_sigma ? 1 : job->input->spec.config_count;
+    struct prospect *prospects = schedule->prospects = MEM_UNSET(struct prospect, config_count);
+    struct work_left *works = schedule->works = mem_resize(NULL, config_count, sizeof *works);
+    for (size_t j = 0; j < snap->job_count; j++) {
+        size_t work_count = schedule_job_work_count(&snap->jobs[j]);
+        schedule->jobs[j] =
+            (struct schedule_job){&snap->jobs[j], prospects, works, .one_sigma = work_count == 1};
+        schedule_job_init(schedule, &schedule->jobs[j]);
+        prospects += snap->jobs[j].spec.config_count;
+        works += work_count;
     }
 }
 
@@ -206,7 +205,7 @@ void schedule_init(struct schedule *schedule, const struct snapshot *snap, doubl
         .pools = MEM_NEW(struct pool, snap->type_count),
         .quotas = MEM_NEW(struct timeline, snap->quota_count),
         .extras = {snap},
-        .jobs = MEM_NEW(struct schedule_job, snap->job_count),
+        .jobs = MEM_UNSET(struct schedule_job, snap->job_count),
         .scarcity = MEM_NEW(double, snap->type_count),
         .by_merit = MEM_NEW(int, snap->node_count),
         .by_place = MEM_NEW(int, snap->node_count),
@@ -215,7 +214,7 @@ void schedule_init(struct schedule *schedule, const struct snapshot *snap, doubl
         .node_keys = MEM_NEW(uint64_t, snap->node_count),
         .rng = {seed},
     };
-    price_curve_init(&schedule->prices, &snap->prices, now_s, arrivals);
+    price_curve_init(&schedule->prices, &snap->prices, now_s, arrivals, snap->job_count);
     capacity_init(&schedule->capacity, snap);
     init_nodes(schedule);
     for (size_t q = 0; q < snap->quota_count; q++)

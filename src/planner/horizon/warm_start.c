@@ -5,6 +5,7 @@
 
 #include "../job_ids.h"
 #include "andreas/base/mem.h"
+#include "andreas/base/members_digest.h"
 #include "andreas/base/sort.h"
 #include "andreas/planner/snapshot_members.h"
 #include "candidates.h"
@@ -373,7 +374,7 @@ struct warm_start *warm_start_save(const struct last_plan *last, const struct sc
     size_t pods = 0;
     for (size_t j = 0; j < snap->job_count; j++)
         pods += count_pods(&schedule->jobs[j]);
-    struct warm_start *warm = mem_array(1, sizeof *warm + snap->job_count * sizeof *warm->jobs +
+    struct warm_start *warm = mem_unset(1, sizeof *warm + snap->job_count * sizeof *warm->jobs +
                                                pods * sizeof(struct sort_item));
     *warm = (struct warm_start){digest->whole, digest->shared,           schedule->now_s,
                                 replan_s,      history_with(last, snap), snap->job_count};

@@ -29,7 +29,7 @@ void draft_init(struct draft *draft, const struct snapshot *source, double now_s
         .replan_s = INFINITY,
         .snap = *source,
         .terms.jobs = MEM_NEW(struct job_terms, source->job_count),
-        .jobs = MEM_NEW(struct snapshot_job, source->job_count),
+        .jobs = MEM_UNSET(struct snapshot_job, source->job_count),
         .edits = MEM_NEW(struct job_edit, source->job_count),
         .gpus = MEM_NEW(int, source->type_count),
         .reserved = MEM_NEW(int, source->reservation_count * source->type_count),
@@ -55,10 +55,10 @@ void draft_clear(struct draft *draft)
         free(draft->owned[i]);
     free(draft->owned);
     free(draft->terms.quotas);
-    free(draft->terms.jobs);
+    mem_recycle(draft->terms.jobs);
     free(draft->terms.closures);
     mem_recycle(draft->jobs);
-    free(draft->edits);
+    mem_recycle(draft->edits);
     free(draft->quotas);
     free(draft->causes);
     free(draft->gpus);

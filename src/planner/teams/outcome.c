@@ -18,7 +18,7 @@ struct judge {
     const struct standing *standing;
     const struct claim *claims;
     const struct plan *plan;
-    struct capacity capacity;     /* of the draft, as the plan leaves it */
+    struct capacity capacity;     /* for the draft's quotas, as the plan leaves them */
     struct empty_cluster cluster; /* of the true snapshot */
     bool contested;               /* jobs of several accounts have been planned */
     int *top_priority;            /* by leaf, of the jobs that hold GPUs or are owed some */
@@ -158,7 +158,7 @@ static void give_reasons(const struct draft *draft, const struct demands *demand
     for (size_t j = 0; j < snap->job_count; j++) {
         judge.contested |= draft->terms.jobs[j].account != draft->terms.jobs[0].account;
         int *top = &judge.top_priority[standing->leaves[j]];
-        if (plan->jobs[j].nodes)
+        if (plan->jobs[j].nodes && snap->jobs[j].spec.quota_count)
             capacity_take(&judge.capacity, &snap->jobs[j], plan->jobs[j].chosen.config,
                           plan->jobs[j].nodes);
         if ((plan->jobs[j].nodes || claims[j].turn) && !snap->one_pool)

@@ -1,7 +1,6 @@
 #include "reservations.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -62,9 +61,8 @@ static const struct other_nodes *remainder_of(struct keeper *keeper, const bool 
     if (keeper->last_remainder && keeper->last_allowed == allowed)
         return keeper->last_remainder;
     const struct snapshot *snap = &keeper->draft->snap;
-    char key[32];
-    snprintf(key, sizeof key, "%p", (const void *)allowed);
-    struct other_nodes *remainder = map_get(&keeper->remainders, key);
+    struct map_key key = map_key_of((uintptr_t)allowed);
+    struct other_nodes *remainder = map_get(&keeper->remainders, key.text);
     if (!remainder) {
         bool *flags = draft_own(keeper->draft, MEM_NEW(bool, snap->node_count));
         remainder = mem_array(1, sizeof *remainder + snap->type_count * sizeof *remainder->gpus);
@@ -74,7 +72,7 @@ static const struct other_nodes *remainder_of(struct keeper *keeper, const bool 
             flags[n] = (!allowed || allowed[n]) && !keeper->reservation->nodes[n];
             remainder->gpus[node->type] += flags[n] && !node->closed ? node->gpus : 0;
         }
-        map_put(&keeper->remainders, key, remainder);
+        map_put(&keeper->remainders, key.text, remainder);
     }
     keeper->last_allowed = allowed;
     return keeper->last_remainder = remainder;

@@ -102,7 +102,7 @@ static bool plan_once(const struct snapshot *snap, const struct plan_request *re
     with_outlooks.detail = PLAN_ON_DEMAND;
     policy_plan(&draft->snap, &with_outlooks, out);
     outcome_write(draft, &demands, &standing, claims, out);
-    out->team_memory = MEM_NEW(struct job_memory, snap->job_count);
+    out->team_memory = MEM_UNSET(struct job_memory, snap->job_count);
     for (size_t j = 0; j < snap->job_count; j++)
         out->team_memory[j] = job_memory_of(demands.jobs[j].memory, draft, j, &out->jobs[j]);
     if (accounts > 1 && misjudged(&demands, out))
@@ -112,7 +112,7 @@ static bool plan_once(const struct snapshot *snap, const struct plan_request *re
     for (size_t j = 0; j < snap->job_count; j++)
         again |= claims[j].deferred && !out->jobs[j].nodes &&
                  !plan_reason_is_choice(out->jobs[j].reason);
-    free(claims);
+    mem_recycle(claims);
     standing_clear(&standing);
     demands_clear(&demands);
     return again;
