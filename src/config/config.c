@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <libgen.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,6 +105,7 @@ static void read_jobs(struct fields *root, struct config *config)
                                 .stop_timeout_s = 30,
                                 .heartbeat_s = 300,
                                 .explore_s = 300,
+                                .pin_from_nodes = 500,
                                 .shared_gpus = true};
     struct fields jobs = fields_object(root, "jobs");
     fields_number(&jobs, "lateCostPerHour", 0, MAX_MONEY, &out->late_cost_per_hour);
@@ -117,6 +119,7 @@ static void read_jobs(struct fields *root, struct config *config)
     fields_duration(&jobs, "stopTimeout", &out->stop_timeout_s);
     read_period(&jobs, "heartbeat", 1, &out->heartbeat_s);
     read_period(&jobs, "exploreTime", 1, &out->explore_s);
+    fields_int(&jobs, "pinFromNodes", 0, INT_MAX, &out->pin_from_nodes);
     fields_bool(&jobs, "sharedGpus", &out->shared_gpus);
     fields_done(&jobs);
     /* The time-outs and the heartbeat wait on Kubernetes, which does not speed up. */

@@ -102,7 +102,7 @@ static void follow_status(struct cycle *cycle, const struct kueue_workload *work
         send_answer(cycle, workload, check,
                     (struct check_answer){CHECK_RETRY, "andreas has withdrawn this start", NULL});
     } else if (check->state == CHECK_PENDING && stored->released) {
-        char *decision = job_write_decision(cycle, managed, stored->attempt);
+        char *decision = job_write_decision(cycle, managed, stored->attempt, (struct names){0});
         send_answer(cycle, workload, check, (struct check_answer){CHECK_READY, message, decision});
         free(decision);
     } else if (check->state == CHECK_PENDING && !stored->nodes.count &&

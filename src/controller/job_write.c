@@ -5,12 +5,14 @@
 #include "andreas/base/json.h"
 #include "andreas/base/text.h"
 #include "andreas/cache/watch.h"
+#include "andreas/objects/pin.h"
 #include "announce.h"
 #include "assumed_gpus.h"
 #include "configs.h"
 #include "jobs_sync.h"
 #include "missed_defaults.h"
 #include "sender.h"
+#include "spare_nodes.h"
 #include "sweep_write.h"
 
 static bool send_patch(struct cycle *cycle, struct managed_job *managed, enum write_purpose purpose,
@@ -146,7 +148,8 @@ void job_write_state(struct cycle *cycle, struct managed_job *managed, enum writ
     job_writes_clear(&writes);
 }
 
-char *job_write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt)
+char *job_write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt,
+                         struct names spare)
 {
     const struct job_status *status = &managed->status;
     const struct config_pool *pool = assumed_gpus_pool(cycle, managed);
@@ -161,6 +164,7 @@ char *job_write_decision(const struct cycle *cycle, const struct managed_job *ma
         .via_kueue = managed->job->kueues,
         .pod_sets = status->pod_sets,
         .nodes = status->nodes,
+        .spare = spare,
         .finish_s = status->plan.finish_s,
         .cost = status->plan.cost,
         .late_cost = status->plan.late_cost,
@@ -187,9 +191,11 @@ bool job_write_start(struct cycle *cycle, struct managed_job *managed)
     struct job_status status = managed->status; /* in force only once it is written */
     lifecycle_apply(&status, EVENT_ADMITTED, cycle->now_s);
     status.failed_pods = job->failed_pods;
-    char *decision = job_write_decision(cycle, managed, status.attempt);
-    struct job_start start = {.decision = decision,
-                              .node_selector = pool ? pool->node_selector : NULL};
+    struct names spare = spare_nodes_find(cycle, managed);
+    char *decision = job_write_decision(cycle, managed, status.attempt, spare);
+    json_t *pin = spare.count && !job->kind->makes_pods ? pin_of(&status.nodes, &spare) : NULL;
+    struct job_start start = {
+        .decision = decision, .pin = pin, .node_selector = pool ? pool->node_selector : NULL};
     if (job->kind->makes_pods && status.plan.pods != job_pods_wanted(job, job->succeeded_pods)) {
         status.declared_pods = job_declared_pods(job);
         status.chosen_pods = start.pods = status.plan.pods;
@@ -200,7 +206,9 @@ bool job_write_start(struct cycle *cycle, struct managed_job *managed)
     if (sent)
         cycle_due(cycle, cycle->now_s + cycle->config->jobs.start_timeout_s / 100);
     job_writes_clear(&writes);
+    json_decref(pin);
     free(decision);
+    names_clear(&spare);
     return sent;
 }
 

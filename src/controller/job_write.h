@@ -18,5 +18,7 @@ void job_write_test_start(struct cycle *cycle, struct managed_job *managed, int 
 /* For a member of a gang that cannot be suspended. */
 void job_write_remove(struct cycle *cycle, struct managed_job *managed);
 
-/* The signed decision for the pods of this attempt. The caller frees it. */
-char *job_write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt);
+/* The signed decision for the pods of this attempt, which are pinned if there are spare nodes. The
+ * caller frees it. */
+char *job_write_decision(const struct cycle *cycle, const struct managed_job *managed, int attempt,
+                         struct names spare);

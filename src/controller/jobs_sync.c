@@ -105,6 +105,7 @@ static void count_pod(struct pod_counts *pods, const struct pod *pod)
     } else if (staying) {
         pods->unbound++;
         pods->unschedulable = pod->unschedulable ? pod->unschedulable : pods->unschedulable;
+        pods->pinned = pod->unschedulable ? pod->spec->pin == PIN_ON : pods->pinned;
     }
 }
 

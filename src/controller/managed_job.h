@@ -13,6 +13,7 @@ struct pod_counts {
     int running;               /* of those */
     int unbound;               /* and not being deleted */
     const char *unschedulable; /* why one of those is, or NULL */
+    bool pinned;               /* that one is, so it was tried on only a few nodes */
     const char *stalled;       /* why a bound one cannot start, or NULL */
     const struct pod *evicted; /* the last of this attempt to be, or NULL */
     const struct pod *refused; /* by the kubelet of a node that it did not yet avoid, or NULL */

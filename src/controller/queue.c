@@ -139,10 +139,18 @@ static void add_placed(struct queue *queue, const struct cycle *cycle,
         queue_push(queue, entry);
 }
 
+/* A pod's constraints include its pin only once its status says that its start is given up. */
+static bool has_unread_pin(const struct managed_job *managed)
+{
+    const struct job *job = managed->job;
+    return !managed->status.released && job->object.kind == KIND_POD && job_pin(job) == PIN_ON &&
+           job->status && job->status->released;
+}
+
 static bool is_plannable(const struct managed_job *managed)
 {
-    return !job_state_is_final(managed->status.state) && !managed->left_alone && !managed->held &&
-           !managed->job->object.deleted_s;
+    return !has_unread_pin(managed) && !job_state_is_final(managed->status.state) &&
+           !managed->left_alone && !managed->held && !managed->job->object.deleted_s;
 }
 
 /* A group's members get their GPUs all at once, so one that has lost them voids the rest. */

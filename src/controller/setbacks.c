@@ -94,8 +94,8 @@ static void avoid_empty_slots(const struct cycle *cycle, struct managed_job *man
     const struct job_status *status = &managed->status;
     struct map known = avoided_names(managed);
     bool *taken = managed_job_taken_slots(managed);
-    bool infers = managed->pods.unschedulable && !managed->pods.gpuless_unbound &&
-                  !assumed_gpus_pool(cycle, managed);
+    bool infers = managed->pods.unschedulable && !managed->pods.pinned &&
+                  !managed->pods.gpuless_unbound && !assumed_gpus_pool(cycle, managed);
     for (size_t slot = 0; slot < status->nodes.count; slot++) {
         if (taken[slot])
             continue;

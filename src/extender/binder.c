@@ -14,9 +14,11 @@ enum {
     /* Each waiting member holds a connection. Larger gangs rely on their promised GPUs and on the
      * start's time-out. */
     MAX_WAITING_GANG = 64,
+    MANY_BINDINGS = 20, /* fewer than the connections that kube-scheduler and the client keep */
 };
 
 static const double least_shown = 0.005; /* of money */
+static const double most_room_wait_s = 1;
 
 /* One bind, and what assuming its pod leaves for the Binding. */
 struct reservation {
@@ -134,6 +136,19 @@ static enum status await_gang(const struct binder *binder, const struct pod *pod
     return error_set(err, STATUS_REJECTED, "not all %d pods of its gang found a node", together);
 }
 
+static void count_posting(const struct binder *binder, int change)
+{
+    if (binder->posting)
+        *binder->posting += change;
+}
+
+void binder_await_room(const struct binder *binder)
+{
+    double end_s = clock_steady_s() + most_room_wait_s;
+    while (binder->posting && *binder->posting >= MANY_BINDINGS && clock_steady_s() < end_s)
+        clock_sleep(0.002);
+}
+
 static enum status post_binding(const struct binder *binder, const struct pod *pod,
                                 const char *node, const struct reservation *reservation,
                                 struct error *err)
@@ -149,7 +164,9 @@ static enum status post_binding(const struct binder *binder, const struct pod *p
                   annotations, "target", "kind", "Node", "name", json_mended_string(node));
     struct kube_ref ref = pod_ref(pod->object.namespace, pod->object.name);
     ref.subresource = "binding";
+    count_posting(binder, +1);
     enum status status = kube_create(binder->api, &ref, binding, NULL, err);
+    count_posting(binder, -1);
     json_decref(binding);
     return status;
 }

@@ -48,6 +48,7 @@ struct extender_verb {
 static enum status decide_filter(struct extender *extender, struct extender_request *request,
                                  struct error *err)
 {
+    binder_await_room(extender->binder);
     request->placement.shortlist =
         extender->shortlist_above && request->placement.candidate_count > extender->shortlist_above;
     enum status status = placement_filter(extender->cache, &request->placement, err);

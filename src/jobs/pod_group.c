@@ -8,6 +8,7 @@
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
 #include "andreas/jobs/gang.h"
+#include "andreas/objects/pin.h"
 #include "kinds.h"
 
 struct group_member {
@@ -68,6 +69,13 @@ static void follow_gang(struct group_member *member, const struct pod_gang *gang
 const struct job *pod_group_owner(const struct job *member)
 {
     return ((const struct group_member *)member)->owner;
+}
+
+enum pin_state job_pin(const struct job *job)
+{
+    return (job->kind == &pod_group_kind ? ((const struct group_member *)job)->pod->spec
+                                         : job->spec)
+        ->pin;
 }
 
 struct job *pod_group_member(const struct pod *pod, const struct job *owner, const struct job *last)
@@ -138,6 +146,8 @@ static void run(const struct job *job, const struct job_start *start, struct job
     job_writes_put(writes, "spec", "schedulingGates", json_null());
     if (start->node_selector && job->suspended) /* it is frozen once the gate is lifted */
         job_writes_put(writes, "spec", "nodeSelector", json_deep_copy(start->node_selector));
+    if (start->pin)
+        job_writes_put(writes, PIN_PATH, PIN_KEY, json_deep_copy(start->pin));
 }
 
 static bool restore(const json_t *json, bool on_hold, struct job_writes *writes)

@@ -26,6 +26,7 @@ static const struct member members[] = {
     MEMBER(struct decision, gang, "gang"),
     MEMBER(struct decision, via_kueue, "viaKueue"),
     MEMBER(struct decision, nodes, "nodes"),
+    MEMBER(struct decision, spare, DECISION_SPARE_KEY),
     MEMBER_TEXT(struct decision, pool, "pool"),
     MEMBER_TEXT(struct decision, grid, "grid"),
     MEMBER_TEXT(struct decision, job, "job"),
@@ -77,6 +78,7 @@ void decision_free(struct decision *decision)
     if (!decision)
         return;
     names_clear(&decision->nodes);
+    names_clear(&decision->spare);
     names_clear(&decision->room);
     pod_set_assignments_clear(&decision->pod_sets);
     free(decision);

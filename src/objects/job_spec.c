@@ -189,6 +189,36 @@ static void set_constraints(struct job_spec *spec, char *text, const char *gpu_r
     spec->constraints = shared_text_take(text);
 }
 
+/* A pin would make each pod of a start unlike the others. It counts only once the start has been
+ * given up, when the pod is to be planned again. */
+static char *constraints_of_pod(const struct job_spec *spec, const json_t *pod_spec,
+                                const char *gpu_resource, const struct config *config)
+{
+    bool given_up = spec->status && !spec->status->released && !json_text_of(pod_spec, "nodeName");
+    if (spec->pin != PIN_ON || given_up)
+        return constraints_text(pod_spec, gpu_resource, config);
+    json_t *unpinned = json_copy((json_t *)pod_spec),
+           *affinity = json_copy(json_object_get(pod_spec, "affinity"));
+    json_object_del(affinity, "nodeAffinity");
+    json_object_set_new(unpinned, "affinity", affinity);
+    char *text = constraints_text(unpinned, gpu_resource, config);
+    json_decref(unpinned);
+    return text;
+}
+
+/* andreas does not see all that may keep such a volume from a node, and a bare pod has no second
+ * start without its pin. */
+static bool has_claimed_volumes(const json_t *pod_spec)
+{
+    size_t index;
+    const json_t *volume;
+    json_array_foreach (json_object_get(pod_spec, "volumes"), index, volume)
+        if (json_object_get(volume, "persistentVolumeClaim") ||
+            json_object_get(volume, "ephemeral"))
+            return true;
+    return false;
+}
+
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
                                const struct requests *requests, const struct decoder *decoder)
 {
@@ -208,8 +238,16 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->keys = keys_of(&spec->annotations, pod_spec);
     job_annotations_speed_up(&spec->annotations, decoder->config->speedup);
 
-    char *constraints = (pod == object ? constraints_text : constraints_of_template)(
-        pod_spec, requests_resource(requests), decoder->config);
+    spec->status = job_status_read(json_text_of(annotations, STATUS_ANNOTATION), &decoder->key,
+                                   json_text_or_empty(object, "metadata.uid"));
+    if (pod == object && pin_is_on(pod))
+        spec->pin = PIN_ON;
+    else if (pin_is_possible(pod_spec) && (pod != object || !has_claimed_volumes(pod_spec)))
+        spec->pin = PIN_POSSIBLE;
+    char *constraints =
+        pod == object
+            ? constraints_of_pod(spec, pod_spec, requests_resource(requests), decoder->config)
+            : constraints_of_template(pod_spec, requests_resource(requests), decoder->config);
     const struct job_annotations *terms = &spec->annotations;
     spec->stoppable = pod != object && (terms->checkpoint_interval_s || terms->restartable);
     set_constraints(spec, constraints, requests_resource(requests), decoder->config);
@@ -227,8 +265,6 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
     spec->tracked = pod_mishap_is_tracked(object);
     const char *controller = json_text_at(object_controller(object), "uid");
     spec->controller = controller ? digest_text(0, controller) : 0;
-    spec->status = job_status_read(json_text_of(annotations, STATUS_ANNOTATION), &decoder->key,
-                                   json_text_or_empty(object, "metadata.uid"));
     spec->digest = digest_of(spec, object, pod);
     if (requests_claims(requests)) /* they change with other objects */
         spec->digest = requests_digest(spec->digest, requests);

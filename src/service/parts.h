@@ -38,6 +38,7 @@ struct service {
     struct team_stats *team_stats;
     struct monitor *monitor;
     struct urgent_writes binds;
+    atomic_int bindings; /* that await their answers */
     struct binder binder;
     struct extender *extender;
     struct estimator *estimator;

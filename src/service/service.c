@@ -195,6 +195,7 @@ enum status service_start(const struct serve_flags *flags, struct service **out,
         .api = kube_client_api(service->client, KUBE_PRIORITY_EXEMPT),
         .events = service->events,
         .urgent = &service->binds,
+        .posting = &service->bindings,
         .gang_wait_s = GANG_WAIT_S,
         .dry_run = flags->dry_run,
     };

@@ -8,11 +8,16 @@
 #include "andreas/base/text.h"
 #include "andreas/cache/reader.h"
 #include "andreas/jobs/kueue_job.h"
+#include "andreas/objects/pin.h"
 #include "andreas/objects/pod.h"
 #include "annotations.h"
 #include "claims.h"
 #include "namespace.h"
 #include "opt_in.h"
+
+enum {
+    MOST_PINNED_NODES = 32 /* that are planned, for a pod that may take any of them */
+};
 
 /* It goes first, so that the user's own variables can refer to it. Takes the value. */
 static void offer_variable(json_t *container, const char *name, json_t *value)
@@ -109,6 +114,19 @@ static void apply_decision(json_t *object, const struct pod *pod, const struct j
     }
 }
 
+/* A pod that replaces another is not pinned: the spare nodes may have filled since the start. */
+static void pin(json_t *object, const struct pod *pod, const struct job_status *status)
+{
+    const struct decision *decision = pod->decision;
+    bool current = status && status->attempt == decision->attempt;
+    struct names planned = current ? status->nodes : decision->nodes;
+    if (pod->index >= 0 && (size_t)pod->index < planned.count)
+        planned = (struct names){&planned.items[pod->index], 1};
+    if (decision->spare.count && planned.count && planned.count <= MOST_PINNED_NODES &&
+        !pod->node && !(current && status->running_s) && pin_is_possible(json_at(object, "spec")))
+        json_put(object, PIN_PATH, PIN_KEY, pin_of(&planned, &decision->spare));
+}
+
 static void gate(json_t *object)
 {
     if (!json_is_array(json_at(object, "spec.schedulingGates")))
@@ -153,8 +171,10 @@ static void shape(struct cache *cache, struct admission_request *request, const 
         json_put(request->object, ANNOTATIONS, DECISION_ANNOTATION, json_incref(decision));
         char pool[sizeof pod->decision->pool];
         find_pool(cache, pod, job, pool, sizeof pool);
-        if (requests_gpus(&pod->requests))
+        if (requests_gpus(&pod->requests)) {
             apply_decision(request->object, pod, job, pool, config);
+            pin(request->object, pod, status);
+        }
     }
     json_decref(decision);
     if (!requests_gpus(&pod->requests)) {

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "andreas/base/clock.h"
 #include "andreas/base/json.h"
 #include "andreas/base/log.h"
 #include "andreas/controller/controller.h"
@@ -21,14 +22,16 @@ struct shared {
     struct config *config;
     struct kube_api api;
     json_t *node, *pods[BINDERS];
-    atomic_int next, bound;
+    atomic_int next, bound, posting;
 };
 
 static enum status accept_bindings(void *context, const struct kube_call *call, json_t **reply,
                                    struct error *err)
 {
-    (void)context, (void)reply;
-    return strstr(call->path, "/binding") ? STATUS_OK : error_set(err, STATUS_REJECTED, "no");
+    (void)reply;
+    bool counted = ((struct shared *)context)->posting > 0;
+    return counted && strstr(call->path, "/binding") ? STATUS_OK
+                                                     : error_set(err, STATUS_REJECTED, "no");
 }
 
 static void *bind_one(void *context)
@@ -44,7 +47,9 @@ static void *bind_one(void *context)
     placement_prioritize(shared->cache, &placement, &err);
     placement_clear(&placement);
     shared->bound +=
-        binder_bind(&(struct binder){.cache = shared->cache, .api = &shared->api},
+        binder_bind(&(struct binder){.cache = shared->cache,
+                                     .api = &shared->api,
+                                     .posting = &shared->posting},
                     &(struct bind_request){"team", name, name, "gpu", 1e9}, &err) == STATUS_OK;
     return NULL;
 }
@@ -83,7 +88,7 @@ static void sixteen_binds_on_eight_gpus_give_eight(void **state)
     log_set_level(LOG_LEVEL_OFF);
     struct decoder decoder = decoder_for("");
     struct shared shared = {.config = (struct config *)decoder.config,
-                            .api = {accept_bindings, NULL}};
+                            .api = {accept_bindings, &shared}};
     shared.cache = cache_new(shared.config, NULL);
     shared.node = yaml_object(
         "{metadata: {name: gpu, uid: n}, status: {allocatable: {nvidia.com/gpu: '%d'}}}", GPUS);
@@ -108,6 +113,7 @@ static void sixteen_binds_on_eight_gpus_give_eight(void **state)
     for (int i = 0; i < BINDERS + 2; i++)
         pthread_join(threads[i], NULL);
     assert_int_equal(shared.bound, GPUS);
+    assert_int_equal(shared.posting, 0);
 
     cache_free(shared.cache);
     for (int i = 0; i < BINDERS; i++)
@@ -116,8 +122,20 @@ static void sixteen_binds_on_eight_gpus_give_eight(void **state)
     cache_drop_decoder(&decoder);
 }
 
+static void bindings_that_are_never_answered_hold_a_filter_call_for_a_while(void **state)
+{
+    (void)state;
+    atomic_int posting = 100;
+    double began_s = clock_steady_s();
+    binder_await_room(&(struct binder){.posting = &posting});
+    assert_true(clock_steady_s() - began_s > 0.5);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(sixteen_binds_on_eight_gpus_give_eight)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sixteen_binds_on_eight_gpus_give_eight),
+        cmocka_unit_test(bindings_that_are_never_answered_hold_a_filter_call_for_a_while),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

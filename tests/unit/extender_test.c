@@ -14,7 +14,7 @@
 static struct extender *extender;
 static enum status scripted_status;
 static char last_call[1100];
-static int prioritized;
+static int prioritized, paced;
 
 static enum status judge(struct placement *placement, struct error *err)
 {
@@ -58,6 +58,12 @@ enum status placement_preempt(struct cache *cache, struct placement *placement,
 void placement_clear(struct placement *placement)
 {
     (void)placement;
+}
+
+void binder_await_room(const struct binder *binder)
+{
+    (void)binder;
+    paced++;
 }
 
 enum status binder_bind(const struct binder *binder, const struct bind_request *request,
@@ -111,6 +117,17 @@ static void expect(const char *path, const char *body, unsigned status, const ch
 #define NODES(list) "{'Pod':{},'Nodes':{'metadata':{},'items':[" list "]},'NodeNames':null}"
 #define BIND "{'PodName':'p','PodNamespace':'ns','PodUID':'u','Node':'a'}"
 #define VICTIMS(map) "{'Pod':{},'NodeNameToVictims':null,'NodeNameToMetaVictims':{" map "}}"
+
+static void only_filter_waits_for_bindings(void **state)
+{
+    (void)state;
+    paced = 0;
+    expect("/prioritize", NAMES("'a'"), 200, "'a'");
+    expect("/bind", BIND, 200, "'Error':''");
+    assert_int_equal(paced, 0);
+    expect("/filter", NAMES("'a'"), 200, "'a'");
+    assert_int_equal(paced, 1);
+}
 
 static void filter_answers_in_the_form_it_was_asked(void **state)
 {
@@ -420,6 +437,7 @@ int main(void)
     log_set_level(LOG_LEVEL_OFF);
     const struct CMUnitTest tests[] = {
         TEST(filter_answers_in_the_form_it_was_asked),
+        TEST(only_filter_waits_for_bindings),
         TEST(scores_are_integers_up_to_ten),
         TEST(filters_scores_serve_once_and_only_the_same_pod_and_nodes),
         TEST(preempt_keeps_the_nodes_that_were_not_refused),

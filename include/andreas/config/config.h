@@ -72,6 +72,7 @@ struct config_jobs {
     double stop_timeout_s; /* past a pod's grace period */
     double heartbeat_s;
     double explore_s;
+    int pin_from_nodes; /* 0 for never */
     bool shared_gpus;
 };
 

@@ -66,6 +66,7 @@ struct job_start {
     const char *decision;
     int pods;                    /* at once; 0 leaves that as it is */
     const json_t *node_selector; /* of the pool that must grow for it, or NULL */
+    const json_t *pin;           /* for a job that is itself a pod, or NULL; see objects/pin.h */
 };
 
 /* No operation does any I/O. */
@@ -163,3 +164,6 @@ int job_pods_wanted(const struct job *job, int succeeded_pods);
 /* The most that it may run over all its starts; 0 for no limit. */
 double job_time_limit_s(const struct job *job);
 bool job_has_ended(const struct job *job);
+
+/* Of its template, or of the pod that it is, whoever's terms it has. */
+enum pin_state job_pin(const struct job *job);

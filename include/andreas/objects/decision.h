@@ -5,6 +5,7 @@
 #include "andreas/objects/job_status.h"
 
 #define DECISION_ANNOTATION ANNOTATION_PREFIX "decision"
+#define DECISION_SPARE_KEY "spareNodes"
 
 struct decision {
     bool pass; /* the pod is not planned and was gated by mistake; nothing else is set */
@@ -17,6 +18,7 @@ struct decision {
     bool via_kueue; /* it was given through an AdmissionCheck */
     struct pod_set_assignments pod_sets;
     struct names nodes; /* for the pods of the object that it is signed for, unless very many */
+    struct names spare; /* more nodes for their pins; with none, they are not pinned. See pin.h */
     char pool[64];      /* the scaling pool that must grow for it, or "" */
     char grid[40];      /* of a stencil, "2x2x1", or "" */
     /* Of an operator's job, whose pods have other controllers: its UID and namespace, and the nodes

@@ -4,6 +4,7 @@
 #include "andreas/objects/job_status.h"
 #include "andreas/objects/labels.h"
 #include "andreas/objects/membership.h"
+#include "andreas/objects/pin.h"
 #include "andreas/objects/requests.h"
 
 /* On a Job whose `suspend` is andreas's to write, as opposed to its owner's. */
@@ -45,6 +46,7 @@ struct job_spec {
     bool counts_evictions; /* as failures, by its own podFailurePolicy */
     bool stoppable;        /* a Job with checkpoints, or one that may run again */
     bool takes_spot;
+    enum pin_state pin;
     char *submitter;               /* or NULL */
     const char *stated_terms;      /* while its Namespace's defaults are due; a shared text */
     bool for_kueue;                /* and the operator leaves such jobs to it */

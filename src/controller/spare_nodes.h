@@ -1,0 +1,8 @@
+/* Which starts are pinned, and to which nodes beside the planned ones. See objects/pin.h. */
+#pragma once
+
+#include "cycle.h"
+
+/* Nodes that could each take one of its pods now, or none if its pods are not to be pinned. The
+ * caller clears them. */
+struct names spare_nodes_find(const struct cycle *cycle, const struct managed_job *managed);
