@@ -3,11 +3,12 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "andreas/base/mem.h"
 
 enum {
-    FEW_ITEMS = 96,
+    FEW_ITEMS = 40,
     DIGIT_BITS = 8,
     DIGITS = 1 << DIGIT_BITS,
 };
@@ -32,19 +33,8 @@ static void insert_each(struct sort_item *items, size_t count)
     }
 }
 
-static void deal_by_digit(const struct sort_item *from, size_t count, int shift,
-                          struct sort_item *to)
-{
-    size_t places[DIGITS + 1] = {0};
-    for (size_t i = 0; i < count; i++)
-        places[(from[i].key >> shift) % DIGITS + 1]++;
-    for (size_t digit = 1; digit < DIGITS; digit++)
-        places[digit] += places[digit - 1];
-    for (size_t i = 0; i < count; i++)
-        to[places[(from[i].key >> shift) % DIGITS]++] = from[i];
-}
-
-void sort_items(struct sort_item *items, size_t count)
+/* The bits in which any two keys differ; 0 if they are in order already. */
+static uint64_t disorder_of(const struct sort_item *items, size_t count)
 {
     uint64_t differing = 0;
     bool sorted = true;
@@ -52,22 +42,37 @@ void sort_items(struct sort_item *items, size_t count)
         differing |= items[i].key ^ items[0].key;
         sorted &= items[i - 1].key <= items[i].key;
     }
-    if (sorted)
-        return;
-    if (count <= FEW_ITEMS) {
+    return sorted ? 0 : differing;
+}
+
+/* Deals them into piles by the first digit that differs, and sorts each pile. */
+// NOLINTNEXTLINE(misc-no-recursion): once for each digit
+static void sort_with(struct sort_item *items, size_t count, struct sort_item *spare)
+{
+    uint64_t differing = count > FEW_ITEMS ? disorder_of(items, count) : 0;
+    if (!differing) {
         insert_each(items, count);
         return;
     }
-    struct sort_item *spare = MEM_UNSET(struct sort_item, count), *from = items;
-    for (int shift = 0; shift < 64; shift += DIGIT_BITS) {
-        if (!((differing >> shift) % DIGITS))
-            continue;
-        struct sort_item *to = from == items ? spare : items;
-        deal_by_digit(from, count, shift, to);
-        from = to;
-    }
-    if (from != items)
-        memcpy(items, from, count * sizeof *items);
+    int shift = MAX(64 - __builtin_clzll(differing) - DIGIT_BITS, 0);
+    size_t places[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(items[i].key >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        places[digit] += places[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        spare[places[(items[i].key >> shift) % DIGITS]++] = items[i];
+    memcpy(items, spare, count * sizeof *items);
+    for (size_t digit = 0, first = 0; digit < DIGITS; first = places[digit++])
+        if (places[digit] > first + 1)
+            sort_with(items + first, places[digit] - first, spare);
+}
+
+void sort_items(struct sort_item *items, size_t count)
+{
+    struct sort_item *spare =
+        count > FEW_ITEMS && disorder_of(items, count) ? MEM_UNSET(struct sort_item, count) : NULL;
+    sort_with(items, count, spare);
     mem_recycle(spare);
 }
 

@@ -36,8 +36,10 @@ static void list_job(struct schedule *schedule, struct schedule_node *node, int 
 {
     if (sign > 0) {
         if (node->job_count == node->job_capacity) {
-            node->job_capacity = 2 * node->job_capacity + 4;
-            node->jobs = mem_resize(node->jobs, node->job_capacity, sizeof *node->jobs);
+            int *own = node->jobs == node->first_jobs
+                           ? mem_copy(node->jobs, node->job_count, sizeof *own)
+                           : node->jobs;
+            node->jobs = mem_resize(own, node->job_capacity *= 2, sizeof *own);
         }
         node->jobs[node->job_count++] = job;
     } else {

@@ -264,7 +264,6 @@ static void prefetch_turns(const struct horizon *horizon, size_t place)
         mem_prefetch(turn->job->works, 1);
         mem_prefetch(assignment_config(turn->job, run), sizeof(struct snapshot_config));
         mem_prefetch(node->timeline.points, node->timeline.count * sizeof *node->timeline.points);
-        mem_prefetch(node->jobs, 1);
     } else if (!turn->recalled.count) {
         const struct snapshot_job_spec *spec = &turn->job->input->spec;
         mem_prefetch(turn->job->works, 1);
@@ -441,7 +440,6 @@ static void prefetch_details(const struct schedule *schedule, size_t j)
         } else {
             mem_prefetch(node->timeline.points,
                          node->timeline.count * sizeof *node->timeline.points);
-            mem_prefetch(node->jobs, 1);
         }
     }
 }

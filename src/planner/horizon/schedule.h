@@ -122,8 +122,8 @@ struct schedule_node {
     int idle_gpus;        /* that no pod holds right now */
     int rank;             /* in schedule.by_merit */
     int *jobs;            /* once for each run here */
-    size_t job_count;
-    size_t job_capacity;
+    unsigned job_count, job_capacity;
+    int first_jobs[6]; /* where those are until they are more */
 };
 
 struct pool {

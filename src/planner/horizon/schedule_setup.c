@@ -5,18 +5,12 @@
 #include "andreas/base/digest.h"
 #include "andreas/base/mem.h"
 #include "job_plan.h"
+#include "node_order.h"
 #include "rent.h"
 #include "windows.h"
 
-struct ranked_node {
-    const struct snapshot_node_spec *spec;
-    double faults_per_s;
-    int node;
-    double cost;
-};
-
 enum {
-    FIRST_POINTS = 6 /* of each node's timeline */
+    FIRST_POINTS = 6, /* of each node's timeline */
 };
 
 /* The caller has given it room for its watts. */
@@ -36,6 +30,8 @@ static void init_node(struct schedule_node *node, const struct snapshot_node *in
     node->idle_gpus = room - input->status.draining_gpus;
     node->rented = input->spec.rent_per_hour > 0;
     node->rank = -1;
+    node->jobs = node->first_jobs;
+    node->job_capacity = COUNT_OF(node->first_jobs);
 }
 
 static void init_nodes(struct schedule *schedule)
@@ -59,37 +55,6 @@ static void init_nodes(struct schedule *schedule)
     }
 }
 
-static int compare_merit(const void *left, const void *right)
-{
-    const struct ranked_node *a = left, *b = right;
-    if (a->spec->type != b->spec->type)
-        return a->spec->type - b->spec->type;
-    if (a->spec->rent_per_hour != b->spec->rent_per_hour)
-        return a->spec->rent_per_hour < b->spec->rent_per_hour ? -1 : 1;
-    if (a->spec->interruptions_per_day != b->spec->interruptions_per_day)
-        return a->spec->interruptions_per_day < b->spec->interruptions_per_day ? -1 : 1;
-    if (a->spec->rent_per_hour > 0 && a->spec->gpus != b->spec->gpus)
-        return b->spec->gpus - a->spec->gpus;
-    if (a->spec->startup_s != b->spec->startup_s)
-        return a->spec->startup_s < b->spec->startup_s ? -1 : 1;
-    if (a->cost != b->cost)
-        return a->cost < b->cost ? -1 : 1;
-    if (a->faults_per_s != b->faults_per_s)
-        return a->faults_per_s < b->faults_per_s ? -1 : 1;
-    return a->node - b->node;
-}
-
-static int compare_place(const void *left, const void *right)
-{
-    const struct ranked_node *a = left, *b = right;
-    if (a->spec->type != b->spec->type)
-        return a->spec->type - b->spec->type;
-    for (enum span span = SPAN_BLOCK; span > SPAN_NODE; span--)
-        if (a->spec->domain[span] != b->spec->domain[span])
-            return a->spec->domain[span] < b->spec->domain[span] ? -1 : 1;
-    return compare_merit(left, right);
-}
-
 static void add_to_pool(struct schedule *schedule, int n, int rank)
 {
     const struct snapshot_node_spec *spec = &schedule->snap->nodes[n].spec;
@@ -111,31 +76,14 @@ static void add_to_pool(struct schedule *schedule, int n, int rank)
     pool->lone_gpu_watts = greater(pool->lone_gpu_watts, node->watts[1]);
     pool->top_speed = greater(pool->top_speed, spec->speed);
     node->rank = rank;
-    schedule->by_merit[rank] = n;
     schedule->unbooked[rank / 64] |= UINT64_C(1) << (rank % 64);
 }
 
 static void init_pools(struct schedule *schedule)
 {
-    const struct snapshot *snap = schedule->snap;
-    struct ranked_node *ranked = MEM_NEW(struct ranked_node, snap->node_count);
-    size_t count = 0;
-    for (size_t n = 0; n < snap->node_count; n++) {
-        const struct snapshot_node *node = &snap->nodes[n];
-        if (!node->spec.closed && !node->spec.evacuate && schedule->nodes[n].timeline.limit.gpus)
-            ranked[count++] =
-                (struct ranked_node){&node->spec, node->status.faults_per_s, (int)n,
-                                     schedule->nodes[n].full_gpu_watts / node->spec.speed};
-    }
-    qsort(ranked, count, sizeof *ranked, compare_merit);
+    size_t count = node_order_fill(schedule);
     for (size_t rank = 0; rank < count; rank++)
-        add_to_pool(schedule, ranked[rank].node, (int)rank);
-    const int *domains = schedule->capacity.domain_counts;
-    if (domains[SPAN_CLIQUE] || domains[SPAN_SWITCH] || domains[SPAN_BLOCK])
-        qsort(ranked, count, sizeof *ranked, compare_place);
-    for (size_t rank = 0; rank < count; rank++)
-        schedule->by_place[rank] = ranked[rank].node;
-    free(ranked);
+        add_to_pool(schedule, schedule->by_merit[rank], (int)rank);
 }
 
 static void measure_load(struct schedule *schedule)
@@ -229,7 +177,8 @@ void schedule_clear(struct schedule *schedule)
 {
     for (size_t n = 0; n < schedule->snap->node_count; n++) {
         timeline_clear(&schedule->nodes[n].timeline);
-        free(schedule->nodes[n].jobs);
+        if (schedule->nodes[n].jobs != schedule->nodes[n].first_jobs)
+            free(schedule->nodes[n].jobs);
     }
     for (size_t q = 0; q < schedule->snap->quota_count; q++)
         timeline_clear(&schedule->quotas[q]);
