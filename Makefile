@@ -12,8 +12,8 @@ LANGUAGE = -std=c17 -D_GNU_SOURCE -Iinclude $(HEADERS) -DANDREAS_VERSION='"$(VER
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Werror
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -pthread
 
-FLAGS_release = -flto=auto $(CFLAGS) -fPIE -fstack-protector-strong -fstack-clash-protection \
-	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+FLAGS_release = -flto=auto $(CFLAGS) -fno-math-errno -fno-plt -fPIE -fstack-protector-strong \
+	-fstack-clash-protection -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LINK_release = $(LDFLAGS) -pie -Wl,-z,relro,-z,now
 FLAGS_asan := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_tsan := -O1 -g -fsanitize=thread

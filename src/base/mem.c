@@ -69,12 +69,12 @@ void *mem_array(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size));
 }
 
-/* All at once, and in huge pages, costs half as much as a fault for each. It is only advice. */
+/* All at once costs half as much as a fault for each. It is only advice. Huge pages would cost
+ * three times as much in a virtual machine that hands its free memory back. */
 static void *with_pages(void *array, size_t bytes)
 {
     if (bytes >= LEAST_KEPT_BYTES) {
         size_t skew = (uintptr_t)array % (size_t)getpagesize();
-        madvise((char *)array - skew, skew + bytes, MADV_HUGEPAGE);
         madvise((char *)array - skew, skew + bytes, MADV_POPULATE_WRITE);
     }
     return array;

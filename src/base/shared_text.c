@@ -25,12 +25,15 @@ const char *shared_text_keep(const char *text)
         return NULL;
     size_t len = strlen(text);
     struct shared_text *entry;
+    unsigned hash;
+    HASH_VALUE(text, len, hash);
     pthread_mutex_lock(&lock);
-    HASH_FIND(hh, texts, text, (unsigned)len, entry);
+    HASH_FIND_BYHASHVALUE(hh, texts, text, (unsigned)len, hash, entry);
     if (!entry) {
-        entry = mem_array(1, sizeof *entry + len + 1);
+        entry = mem_resize(NULL, 1, sizeof *entry + len + 1);
+        entry->references = 0;
         memcpy(entry->text, text, len + 1);
-        HASH_ADD_KEYPTR(hh, texts, entry->text, (unsigned)len, entry);
+        HASH_ADD_KEYPTR_BYHASHVALUE(hh, texts, entry->text, (unsigned)len, hash, entry);
         KEEP_CHAINS_SHORT(texts);
     }
     entry->references++;

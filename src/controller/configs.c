@@ -24,15 +24,23 @@ const struct profile *configs_profile(const struct cycle *cycle, const struct ma
                       managed->job->spec->annotations.profile);
 }
 
-struct predictor configs_predictor(const struct cycle *cycle, const struct managed_job *managed,
-                                   int group_pods)
+/* With what is known of the job's run time, but not yet its size. */
+static struct predictor unsized_predictor(const struct cycle *cycle,
+                                          const struct managed_job *managed)
 {
     const char *namespace = managed->job->object.namespace;
     const struct ledger *ledger = view_named(&cycle->view, KIND_LEDGER, namespace, LEDGER_NAME);
-    const struct job *job = managed->job;
-    struct predictor predictor =
-        evidence_predictor(job->spec, ledger, configs_profile(cycle, managed), cycle->config);
+    struct predictor predictor = evidence_predictor(managed->job->spec, ledger,
+                                                    configs_profile(cycle, managed), cycle->config);
     predictor.work = managed->work.prediction;
+    return predictor;
+}
+
+struct predictor configs_predictor(const struct cycle *cycle, const struct managed_job *managed,
+                                   int group_pods)
+{
+    const struct job *job = managed->job;
+    struct predictor predictor = unsized_predictor(cycle, managed);
     int all = suitable_gpus_all_of_node(cycle, managed, NULL);
     predictor.gpus = all ? all : managed->needs[0].each.gpus;
     predictor.pods = !job->gang ? 1 : job->kind->makes_pods ? job_declared_pods(job) : group_pods;
@@ -68,7 +76,7 @@ static struct evidence evidence_of(const struct managed_job *managed,
 
 struct evidence configs_evidence(const struct cycle *cycle, const struct managed_job *managed)
 {
-    struct predictor predictor = configs_predictor(cycle, managed, 1);
+    struct predictor predictor = unsized_predictor(cycle, managed);
     return evidence_of(managed, &predictor);
 }
 

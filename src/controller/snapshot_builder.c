@@ -16,7 +16,7 @@
 #include "sweep_lanes.h"
 
 enum {
-    FIRST_BLOCK_BYTES_PER_JOB = 512,
+    FIRST_BLOCK_BYTES_PER_JOB = 256,
     KEPT_SIZES = 17,
 };
 

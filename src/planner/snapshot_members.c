@@ -1,5 +1,7 @@
 #include "andreas/planner/snapshot_members.h"
 
+#include "andreas/base/mem.h"
+#include "andreas/base/members_digest.h"
 #include "andreas/planner/snapshot.h"
 
 const struct member snapshot_node_spec_members[] = {
@@ -116,3 +118,8 @@ const struct member snapshot_resource_members[] = {
     MEMBER(struct snapshot_resource, per_node, "per_node"),
     {0},
 };
+
+_Static_assert(COUNT_OF(snapshot_node_spec_members) <= MEMBERS_MOST_DIGESTED &&
+                   COUNT_OF(snapshot_job_spec_members) <= MEMBERS_MOST_DIGESTED &&
+                   COUNT_OF(snapshot_config_members) <= MEMBERS_MOST_DIGESTED,
+               "a digest would miss the last members of a long table");

@@ -187,7 +187,7 @@ static void offer_room_now(struct node_search *search, bool enough)
                              extras_in(search->shape) ? search->shape->pod_sets : NULL};
 }
 
-/* Asks for the nodes that offer_random() will begin at. */
+/* Asks for the nodes that offer_random() will begin at, unless another draws a number first. */
 static void prefetch_random(const struct node_search *search)
 {
     const struct schedule *schedule = search->schedule;
@@ -205,7 +205,6 @@ static void offer_random(struct node_search *search)
 {
     const struct pool *pool = search->pool;
     const int *nodes = &search->schedule->by_merit[pool->first];
-    prefetch_random(search);
     for (int i = 0; i < RANDOM_ASSIGNMENTS; i++) {
         int at = (int)rng_below(&search->schedule->rng, (size_t)pool->count), left = pool->count;
         for (; left && !offer(search, nodes[at]); left--)
@@ -227,6 +226,8 @@ static void offer_single_nodes(struct node_search *search, const struct candidat
             offer(search, search->schedule->by_merit[rank]);
         return;
     }
+    if (!search->now_only)
+        prefetch_random(search);
     for (size_t i = 0; hints && i < hints->count; i++)
         offer(search, hints->nodes[i]);
     bool found = offer_unbooked(search);
