@@ -225,7 +225,8 @@ static void prefetch_job(const struct cycle *cycle, const struct managed_job *ma
 
 void queue_build(struct queue *queue, struct cycle *cycle)
 {
-    *queue = (struct queue){MEM_UNSET(struct queue_entry, cycle->job_count), 0, cycle->job_count};
+    *queue = (struct queue){MEM_UNSET(struct queue_entry, cycle->job_count),
+                            .capacity = cycle->job_count};
     int sweeps = 0; /* counted once there is one */
     for (size_t i = 0; i < cycle->job_count; i++) {
         for (int depth = 0; depth < MEM_DEPTHS; depth++)

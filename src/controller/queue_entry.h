@@ -29,6 +29,7 @@ struct queue_entry {
 struct queue {
     struct queue_entry *entries;
     size_t count, capacity;
+    size_t unexplained; /* entries whose lead has no reason in its status yet */
 };
 
 static inline void queue_push(struct queue *queue, struct queue_entry entry)
@@ -37,4 +38,5 @@ static inline void queue_push(struct queue *queue, struct queue_entry entry)
         queue->entries =
             mem_resize(queue->entries, queue->capacity = 2 * queue->count + 1, sizeof entry);
     queue->entries[queue->count++] = entry;
+    queue->unexplained += !*entry.members[0]->status.reason;
 }

@@ -7,6 +7,7 @@
 #include "andreas/base/clock.h"
 #include "andreas/base/mem.h"
 #include "configs.h"
+#include "details_ahead.h"
 #include "leaving_nodes.h"
 #include "obstacles.h"
 #include "plan_status.h"
@@ -15,6 +16,10 @@
 #include "sweep_verdict.h"
 #include "team_report.h"
 #include "withdraw.h"
+
+enum {
+    MANY_STATUSES = 1000, /* to be worded at one plan */
+};
 
 static const double overrun_s = 2;
 
@@ -173,6 +178,9 @@ static void follow(struct cycle *cycle, const struct queue_entry *entry,
 static void apply(struct cycle *cycle, struct snapshot_builder *builder, const struct plan *plan)
 {
     const struct queue *queue = builder->queue;
+    bool states_most =
+        !cycle->options->dry_run && queue->unexplained >= MAX(queue->count / 2, MANY_STATUSES);
+    struct details_ahead *ahead = states_most ? details_ahead_start(plan) : NULL;
     const struct job **arrivals = MEM_NEW(const struct job *, cycle->inventory.node_count);
     for (size_t i = 0; i < queue->count; i++) {
         struct verdict verdict = verdict_at(builder, plan, i);
@@ -185,7 +193,9 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
     struct verdict *verdicts = MEM_UNSET(struct verdict, queue->count);
     struct recorded_plans *records = recorded_plans_new(cycle, &builder->snapshot);
     size_t count = 0;
-    for (size_t i = 0; i < queue->count; i += (size_t)MAX(queue->entries[i].lane.count, 1)) {
+    for (size_t i = 0, next; i < queue->count; i = next) {
+        next = i + (size_t)MAX(queue->entries[i].lane.count, 1);
+        details_ahead_wait(ahead, next);
         queue_prefetch(queue, i, managed_job_prefetch_plan);
         struct verdict verdict = verdicts[count++] = schedule_verdict(cycle, builder, plan, i);
         if (queue->entries[i].lane.count)
@@ -197,6 +207,7 @@ static void apply(struct cycle *cycle, struct snapshot_builder *builder, const s
             recorded_plans_add(records, &verdicts[count - 1]);
         }
     }
+    details_ahead_finish(ahead);
     recorded_plans_reconcile(records);
     mem_recycle(verdicts);
     free(arrivals);
