@@ -173,6 +173,9 @@ static void say_of_plan(const struct cycle *cycle, struct managed_job *managed,
     if (cut_off > notable_cut_off_chance)
         BUF_JOIN(&text, ". It ", cut_off > 0.5 ? "will likely" : "may",
                  " reach its time limit before it is done");
+    if (!managed->status.nodes.count && job_pin(managed->job) == PIN_ON)
+        buf_text(&text, ". andreas pinned it to a few nodes for an earlier start; created anew, it "
+                        "could use any");
     managed_job_say(managed, reason, buf_string(&text));
     buf_clear(&text);
 }

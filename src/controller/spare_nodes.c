@@ -7,7 +7,8 @@ enum {
     SPARE_NODES = 8
 };
 
-/* A first start of pods that are alike, and that keep their nodes and may lie anywhere. */
+/* A start that follows no failed one, of pods that are alike, keep their nodes and may lie
+ * anywhere. */
 static bool is_plain_start(const struct managed_job *managed)
 {
     const struct job *job = managed->job;
@@ -55,6 +56,39 @@ static bool has_room(const struct inventory *inventory, const struct gpu_node *n
     return true;
 }
 
+/* Such a node is often the only kind that is empty. */
+static bool is_reserved(const struct cycle *cycle, const struct gpu_node *node,
+                        const struct planned_run *run)
+{
+    const struct config_teams *teams = &cycle->config->teams;
+    for (const struct config_reservation *each = teams->reservations;
+         each < teams->reservations + teams->reservation_count; each++)
+        if (each->node_selector && each->to_s > cycle->now_s &&
+            (!run->finish_p90_s || each->from_s < run->finish_p90_s) &&
+            labels_include(&node->node->labels, each->node_selector))
+            return true;
+    return false;
+}
+
+static size_t common_divisor(size_t a, size_t b)
+{
+    while (b) {
+        size_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+size_t spare_nodes_stride(size_t count)
+{
+    const double golden_section = 0.381966;
+    size_t stride = (size_t)(golden_section * (double)count);
+    while (common_divisor(count, stride) > 1)
+        stride++;
+    return stride;
+}
+
 struct names spare_nodes_find(const struct cycle *cycle, const struct managed_job *managed)
 {
     const struct inventory *inventory = &cycle->inventory;
@@ -66,13 +100,13 @@ struct names spare_nodes_find(const struct cycle *cycle, const struct managed_jo
                                          : NULL;
     if (!planned)
         return spare;
-    /* Neighbours tend to fail together. A prime stride visits each node once, far from the last. */
-    const size_t stride = 1000003;
+    size_t stride = spare_nodes_stride(count);
     struct constraints *constraints = constraints_new(managed->needs->shared->pod.constraints);
     for (size_t i = 0; i < count && spare.count < SPARE_NODES; i++) {
         const struct gpu_node *node = &inventory->nodes[(managed->id % count + i * stride) % count];
         if (node->type == planned->type && has_room(inventory, node, managed) &&
             stays_in_cluster(node) && !gpu_node_is_closed(node) &&
+            !is_reserved(cycle, node, &managed->status.plan) &&
             !names_count(&managed->status.nodes, node->name) &&
             constraints_allow(constraints, node->node))
             names_add(&spare, node->name);

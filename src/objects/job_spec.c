@@ -206,17 +206,17 @@ static char *constraints_of_pod(const struct job_spec *spec, const json_t *pod_s
     return text;
 }
 
-/* andreas does not see all that may keep such a volume from a node, and a bare pod has no second
- * start without its pin. */
-static bool has_claimed_volumes(const json_t *pod_spec)
+/* A gated pod has no second start without its pin. A controller would never replace one that waits,
+ * and andreas does not see all that may keep a claimed volume from a node. */
+static bool might_be_stranded(const json_t *pod)
 {
     size_t index;
     const json_t *volume;
-    json_array_foreach (json_object_get(pod_spec, "volumes"), index, volume)
+    json_array_foreach (json_at(pod, "spec.volumes"), index, volume)
         if (json_object_get(volume, "persistentVolumeClaim") ||
             json_object_get(volume, "ephemeral"))
             return true;
-    return false;
+    return object_controller(pod);
 }
 
 struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
@@ -242,7 +242,7 @@ struct job_spec *job_spec_read(const json_t *object, const json_t *pod,
                                    json_text_or_empty(object, "metadata.uid"));
     if (pod == object && pin_is_on(pod))
         spec->pin = PIN_ON;
-    else if (pin_is_possible(pod_spec) && (pod != object || !has_claimed_volumes(pod_spec)))
+    else if (pin_is_possible(pod_spec) && (pod != object || !might_be_stranded(pod)))
         spec->pin = PIN_POSSIBLE;
     char *constraints =
         pod == object

@@ -62,6 +62,22 @@ class PinTest(ClusterTest):
         pins = [len(pin_of(self.pods(name)[0])) for name in ("small", "apart", "plain")]
         self.assertEqual(pins, [0, 0, 1 + SPARE])
 
+    def test_no_spare_node_is_one_that_is_emptied_for_maintenance(self):
+        emptied = {"name": "repair", "from": "2020-01-01", "to": "2100-01-01"}
+        self.start(
+            [node(f"gpu-{i}", V100, 1) for i in range(1 + SPARE + 1)],
+            {
+                "jobs": {"pinFromNodes": 1},
+                "reservations": [emptied | {"nodeSelector": {"kubernetes.io/hostname": "gpu-0"}}],
+            },
+        )
+        pins = []
+        for name in ("first", "second"):
+            self.create(pod(name))
+            self.wait_running(name)
+            pins.append(sorted(pin_of(self.get("pods", name))))
+        self.assertEqual(pins, [[f"gpu-{i}" for i in range(1, 1 + SPARE + 1)], []])
+
     def test_a_pod_whose_planned_node_closes_takes_a_spare_one(self):
         self.start_pinning(proxy=True)
         fault = self.hold_binds()
@@ -89,6 +105,7 @@ class PinTest(ClusterTest):
         planned, *spare = self.wait(lambda: pin_of(self.get("pods", "bare")))
         self.cordon([*spare, planned])
         self.wait_event("bare", "Waits for nodes that are cordoned")
+        self.wait_event("bare", "created anew, it could use any")
         starts = [each for each in self.events("bare") if "Starts now" in each]
         self.assertTrue(all(f"({planned})" in each for each in starts), starts)
         fault.end()

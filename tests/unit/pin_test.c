@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "../../src/controller/spare_nodes.h"
 #include "andreas/base/json.h"
 #include "andreas/base/mem.h"
 #include "andreas/base/text.h"
@@ -98,11 +99,40 @@ static void a_node_with_several_pods_is_named_once(void **state)
     json_decref(pin);
 }
 
+static void a_gated_pod_with_a_controller_is_not_to_be_pinned(void **state)
+{
+    (void)state;
+    struct decoder decoder = decoder_for("");
+    json_t *json = yaml_object(
+        "{metadata: {name: p, uid: p, namespace: team, ownerReferences: [{apiVersion: apps/v1, "
+        "kind: ReplicaSet, name: r, uid: r, controller: true}]}, spec: {schedulerName: andreas, "
+        "containers: [{resources: {limits: {nvidia.com/gpu: '1'}}}]}}");
+    struct pod *pod = pod_decode(json, &decoder);
+    assert_int_equal(pod->spec->pin, PIN_IMPOSSIBLE);
+    object_drop(pod);
+    json_decref(json);
+    cache_drop_decoder(&decoder);
+}
+
+static void spare_nodes_are_sought_far_apart_and_among_all(void **state)
+{
+    (void)state;
+    for (size_t count = 1; count <= 5000; count++) {
+        size_t stride = spare_nodes_stride(count), steps = 1;
+        for (size_t at = stride % count; at; at = (at + stride) % count, steps++)
+            if (count >= 500 && steps < 8)
+                assert_in_range(at, count / 32, count - count / 32);
+        assert_int_equal(steps, count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pin_constrains_only_a_pod_that_is_to_be_planned_again),
         cmocka_unit_test(a_node_with_several_pods_is_named_once),
+        cmocka_unit_test(a_gated_pod_with_a_controller_is_not_to_be_pinned),
+        cmocka_unit_test(spare_nodes_are_sought_far_apart_and_among_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

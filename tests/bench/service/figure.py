@@ -22,7 +22,7 @@ class Figure:
         limits = {"at least": self.at_least, "at most": self.at_most}
         target = ", ".join(f"{words} {n:g}" for words, n in limits.items() if math.isfinite(n))
         verdict = "MISSED" if self.missed else "met"
-        return f"{text:84}{verdict}: {target}" if target else text.rstrip()
+        return f"{text:83} {verdict}: {target}" if target else text.rstrip()
 
 
 def report(figures):
