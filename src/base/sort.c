@@ -45,15 +45,20 @@ static uint64_t disorder_of(const struct sort_item *items, size_t count)
     return sorted ? 0 : differing;
 }
 
-/* Deals them into piles by the first digit that differs, and sorts each pile. */
+/* Deals them into piles by the first digit that differs, and sorts each pile. The first call that
+ * deals makes *spare, which is then large enough for the rest. */
 // NOLINTNEXTLINE(misc-no-recursion): once for each digit
-static void sort_with(struct sort_item *items, size_t count, struct sort_item *spare)
+static void sort_with(struct sort_item *items, size_t count, struct sort_item **spare)
 {
-    uint64_t differing = count > FEW_ITEMS ? disorder_of(items, count) : 0;
-    if (!differing) {
+    if (count <= FEW_ITEMS) {
         insert_each(items, count);
         return;
     }
+    uint64_t differing = disorder_of(items, count);
+    if (!differing)
+        return;
+    if (!*spare)
+        *spare = MEM_UNSET(struct sort_item, count);
     int shift = MAX(64 - __builtin_clzll(differing) - DIGIT_BITS, 0);
     size_t places[DIGITS + 1] = {0};
     for (size_t i = 0; i < count; i++)
@@ -61,8 +66,8 @@ static void sort_with(struct sort_item *items, size_t count, struct sort_item *s
     for (size_t digit = 1; digit < DIGITS; digit++)
         places[digit] += places[digit - 1];
     for (size_t i = 0; i < count; i++)
-        spare[places[(items[i].key >> shift) % DIGITS]++] = items[i];
-    memcpy(items, spare, count * sizeof *items);
+        (*spare)[places[(items[i].key >> shift) % DIGITS]++] = items[i];
+    memcpy(items, *spare, count * sizeof *items);
     for (size_t digit = 0, first = 0; digit < DIGITS; first = places[digit++])
         if (places[digit] > first + 1)
             sort_with(items + first, places[digit] - first, spare);
@@ -70,9 +75,8 @@ static void sort_with(struct sort_item *items, size_t count, struct sort_item *s
 
 void sort_items(struct sort_item *items, size_t count)
 {
-    struct sort_item *spare =
-        count > FEW_ITEMS && disorder_of(items, count) ? MEM_UNSET(struct sort_item, count) : NULL;
-    sort_with(items, count, spare);
+    struct sort_item *spare = NULL;
+    sort_with(items, count, &spare);
     mem_recycle(spare);
 }
 

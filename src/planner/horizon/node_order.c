@@ -13,7 +13,7 @@ enum node_key {
     KEY_RENTED_SIZE,
     KEY_INTERRUPTIONS,
     KEY_RENT,
-    KEY_TYPE, /* the last of merit */
+    KEY_TYPE,
     KEY_CLIQUE,
     KEY_SWITCH,
     KEY_BLOCK,
@@ -46,34 +46,46 @@ static struct node_keys keys_of(const struct schedule *schedule, size_t n)
                               (int)n};
 }
 
+struct keyed_nodes {
+    struct node_keys *keys;
+    struct sort_item *order; /* of those */
+    size_t count;
+    bool differs[KEY_COUNT];
+};
+
+/* Sorts it further, by the keys from `first` to `last`, and writes its nodes out in that order. */
+static void order_by(struct keyed_nodes *list, enum node_key first, enum node_key last, int *out)
+{
+    struct sort_item *order = list->order;
+    for (enum node_key key = first; key <= last; key++) {
+        if (!list->differs[key])
+            continue;
+        for (size_t i = 0; i < list->count; i++)
+            order[i].key = sort_key_of(list->keys[order[i].index].of[key]);
+        sort_items(order, list->count);
+    }
+    for (size_t i = 0; i < list->count; i++)
+        out[i] = list->keys[order[i].index].node;
+}
+
 size_t node_order_fill(struct schedule *schedule)
 {
     const struct snapshot *snap = schedule->snap;
-    struct node_keys *keys = MEM_UNSET(struct node_keys, snap->node_count);
-    struct sort_item *order = MEM_UNSET(struct sort_item, snap->node_count);
-    bool differs[KEY_COUNT] = {0};
-    size_t count = 0;
+    struct keyed_nodes list = {.keys = MEM_UNSET(struct node_keys, snap->node_count),
+                               .order = MEM_UNSET(struct sort_item, snap->node_count)};
     for (size_t n = 0; n < snap->node_count; n++) {
         const struct snapshot_node_spec *spec = &snap->nodes[n].spec;
         if (spec->closed || spec->evacuate || !schedule->nodes[n].timeline.limit.gpus)
             continue;
-        keys[count] = keys_of(schedule, n);
+        size_t i = list.count++;
+        list.keys[i] = keys_of(schedule, n);
+        list.order[i].index = i;
         for (enum node_key key = 0; key < KEY_COUNT; key++)
-            differs[key] |= keys[count].of[key] != keys->of[key];
-        order[count].index = count;
-        count++;
+            list.differs[key] |= list.keys[i].of[key] != list.keys[0].of[key];
     }
-    for (enum node_key key = 0; key < KEY_COUNT; key++) {
-        for (size_t i = 0; differs[key] && i < count; i++)
-            order[i].key = sort_key_of(keys[order[i].index].of[key]);
-        sort_items(order, differs[key] ? count : 0);
-        int *out = key == KEY_TYPE            ? schedule->by_merit
-                   : key == KEY_TYPE_OF_PLACE ? schedule->by_place
-                                              : NULL;
-        for (size_t i = 0; out && i < count; i++)
-            out[i] = keys[order[i].index].node;
-    }
-    mem_recycle(keys);
-    free(order);
-    return count;
+    order_by(&list, KEY_FAULTS, KEY_TYPE, schedule->by_merit);
+    order_by(&list, KEY_CLIQUE, KEY_TYPE_OF_PLACE, schedule->by_place);
+    mem_recycle(list.keys);
+    free(list.order);
+    return list.count;
 }
